@@ -133,13 +133,13 @@ def test_integer_states_score_the_same_after_saving():
 
 
 def test_a_version_1_file_opens_whole():
-    fitted = pf.load_fit(DATA / "fit-version-1.json")
+    fitted = pf.load_fit(DATA / "0.1.0/chain.json")
     assert (fitted.n_rows, fitted.prior, fitted.converged) == (500, None, True)
     assert pf.cpt(fitted, "B")["x"].tolist() == pytest.approx([0.888649, 0.180010], abs=1e-5)
     assert fitted.trace[-1] == pytest.approx(-435.869339)
     assert fitted.summary()["lower"].notna().all()
     fitted.save("again.json")
-    assert json.loads(Path("again.json").read_text()) == json.loads((DATA / "fit-version-1.json").read_text())
+    assert json.loads(Path("again.json").read_text()) == json.loads((DATA / "0.1.0/chain.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_a_version_1_file_opens_whole():
     ],
 )
 def test_bad_fit_files(damage, message):
-    Path("fit.json").write_text(damage((DATA / "fit-version-1.json").read_text()))
+    Path("fit.json").write_text(damage((DATA / "0.1.0/chain.json").read_text()))
     with pytest.raises(pf.PgmfitError, match=message):
         pf.load_fit("fit.json")
 

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pgmfit.core.errors import PgmfitError
@@ -57,12 +57,25 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
+def temporary_space() -> Iterator[None]:
+    """Turn a failure to write a temporary file into an error that names its folder."""
+    try:
+        yield
+    except OSError as error:
+        folder = tempfile.tempdir or os.environ.get("TMPDIR", "the system's folder")
+        raise PgmfitError(
+            f"Cannot write a temporary file in {folder}: {error.strerror or error}. Free some space there, or "
+            "set TMPDIR to a folder on another disk."
+        ) from error
+
+
+@contextmanager
 def scratch_file(suffix: str, content: bytes = b"") -> Iterator[str]:
     """A file for pyAgrum, which takes only paths. Only its owner can read it, and it is always deleted."""
-    descriptor, name = tempfile.mkstemp(suffix, "pgmfit-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+    with ExitStack() as cleanup:
+        with temporary_space():
+            descriptor, name = tempfile.mkstemp(suffix, "pgmfit-")
+            cleanup.callback(Path(name).unlink)
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
         yield name
-    finally:
-        Path(name).unlink()

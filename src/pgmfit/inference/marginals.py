@@ -76,5 +76,5 @@ def _propagate(structure: Structure, values: bytes, sets: tuple[Members, ...]) -
         engine.makeInference()
         for members in group:
             tensor = engine.posterior(members[0]) if len(members) == 1 else engine.jointPosterior(set(members))
-            found[members] = array_of(tensor, [structure.names[node] for node in members])
+            found[members] = array_of(tensor, [structure.names[node] for node in members]).copy()
     return found

@@ -67,4 +67,4 @@ def information(structure: Structure, observed: Floats, steps: Kept, tables: Flo
         return None
     if steps.nbytes > min(_MOST_BYTES, _MOST_WORK / structure.size):
         return None
-    return Information(structure, observed, [getattr(step, "families", step) for step in steps], tables, free)
+    return Information(structure, observed, list(steps), tables, free)

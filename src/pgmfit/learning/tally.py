@@ -9,7 +9,7 @@ from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Codes, Floats, Ints
 from pgmfit.inference.cells import logarithm
 from pgmfit.inference.queries import OpenFamilies, Place, log_likelihoods, open_families
-from pgmfit.learning.bnlearner import LearnerStep, learn_with_pyagrum
+from pgmfit.learning.bnlearner import learn_with_pyagrum
 from pgmfit.learning.counting import count
 from pgmfit.learning.crosstab import count_with_pandas
 from pgmfit.learning.priors import Prior
@@ -57,13 +57,13 @@ class Tallier:
     support: Floats | None = None
     """Tables that are zero exactly where fixed ones are, if those have any zero."""
 
-    def __call__(self, chunk: Chunk) -> tuple[Tally, Iterable[OpenFamilies | LearnerStep]]:
+    def __call__(self, chunk: Chunk) -> tuple[Tally, Iterable[OpenFamilies]]:
         codes = encode(chunk, self.structure, self.hidden)
         return self.tally(codes, chunk.weights, chunk.place, chunk.empty_rows)
 
     def tally(
         self, codes: Codes, weights: Floats | None, place: Place, empty_rows: int = 0
-    ) -> tuple[Tally, Iterable[OpenFamilies | LearnerStep]]:
+    ) -> tuple[Tally, Iterable[OpenFamilies]]:
         structure, n_rows, engine = self.structure, codes.shape[1], self.engine
         complete = codes.min(initial=0) >= 0
         if engine == "auto":
@@ -88,12 +88,17 @@ class Tallier:
                 f"missing in {place(row)}. Use engine='numpy' or engine='pyagrum', which run EM."
             )
         cases = np.ones(n_rows) if weights is None else weights
-        counts, gaps = count(structure, codes, weights), np.count_nonzero(unknown, axis=1)
+        gaps = np.count_nonzero(unknown, axis=1)
+        if engine == "pyagrum" and cases[~any_gap].any():
+            counts = learn_with_pyagrum(structure, codes[:, ~any_gap], cases[~any_gap], "auto")[0]
+            counts += count(structure, codes[:, any_gap], cases[any_gap])
+        else:
+            counts = count(structure, codes, weights)
         rows = np.flatnonzero(any_gap & ~blank & (cases > 0))
-        steps = self._steps(codes.take(rows, axis=1), cases[rows], lambda row: place(int(rows[row])), engine)
+        steps = self._steps(codes.take(rows, axis=1), cases[rows], lambda row: place(int(rows[row])))
         return Tally(counts, gaps, n_rows, weight, float(cases[blank].sum()), empty_rows, engine), steps
 
-    def _steps(self, codes: Codes, weights: Floats, place: Place, engine: str) -> Iterator[OpenFamilies | LearnerStep]:
+    def _steps(self, codes: Codes, weights: Floats, place: Place) -> Iterator[OpenFamilies]:
         for span, families in open_families(self.structure, codes, weights, place):
             if self.support is not None and np.isneginf(families.expect(logarithm(self.support))[-1]):
                 scores = log_likelihoods(self.structure, self.support, codes[:, span], place)
@@ -101,8 +106,4 @@ class Tallier:
                     f"The fixed tables give probability 0 to {place(span.start + int(scores.argmin()))}, so its "
                     "gaps cannot be weighed. Correct the row, or take the node out of fixed=."
                 )
-            yield (
-                LearnerStep(families, self.structure, codes[:, span], weights[span])
-                if engine == "pyagrum"
-                else families
-            )
+            yield families

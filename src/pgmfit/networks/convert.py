@@ -8,6 +8,7 @@ import pyagrum as gum
 
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Floats
+from pgmfit.networks.bayesnet import BayesNet
 from pgmfit.networks.structure import Network, Structure, check_size, checked_network
 
 
@@ -35,9 +36,7 @@ def structure_of(model: Any) -> Structure:
         parents[by_id[child]].append(by_id[parent])
     for i, listed in zip(ids, parents):
         if len(listed) > 1:  # only the table knows their order
-            axis = bn.cpt(i).variable
-            first = [by_name[axis(j).name()] for j in range(1, len(listed))]
-            listed[:] = [*first, sum(listed) - sum(first)]
+            listed[:] = [by_name[name] for name in _axes(bn.cpt(i))[-2::-1]]
     structure = Structure(names, tuple([variable.labels() for variable in variables]), tuple(map(tuple, parents)))
     check_size(structure)
     return structure
@@ -51,23 +50,28 @@ def network_of(model: Any) -> Network:
 
 
 def values_of(bn: gum.BayesNet, structure: Structure) -> Floats:
-    """A copy of the probabilities as they stand, in the layout of the network's own structure."""
-    tables = []
-    for i, shape in zip(sorted(bn.nodes()), structure.shapes):
-        tensor = bn.cpt(i)
-        try:
-            cells = tensor._as_nparray_raw(tensor)  # `as_nparray` spends four times as long on the shape
-        except RuntimeError:
-            # OR, noisy-OR and the like store no cells, and their `toarray` returns uninitialised memory.
-            cells = np.array(tensor.tolist())
-        tables.append(cells if len(shape) <= 2 else _swap_parents(cells.reshape(*shape[-2::-1], shape[-1])))
-    return np.concatenate(tables, axis=None)
+    """A copy of the probabilities as they stand, matched by name to the nodes and parents of `structure`."""
+    names = structure.names
+    return np.concatenate(
+        [array_of(bn.cpt(name), [names[i] for i in family]) for name, family in zip(names, structure.families)],
+        axis=None,
+    )
 
 
 def array_of(tensor: gum.Tensor, names: Sequence[str]) -> Floats:
-    """A copy of a pyAgrum tensor with its axes in the order of `names`."""
-    axes = tensor.names[::-1]
-    return tensor.toarray().transpose([axes.index(name) for name in names])
+    """A pyAgrum tensor with its axes in the order of `names`. It may be a view, so copy it while the tensor lives."""
+    try:
+        cells = tensor.as_nparray()
+    except RuntimeError:
+        # OR, noisy-OR and the like store no cells, and their `toarray` returns uninitialised memory.
+        cells = np.array(tensor.tolist())
+    axes = _axes(tensor)
+    return cells.transpose([axes.index(name) for name in names])
+
+
+def _axes(tensor: gum.Tensor) -> list[str]:
+    """The variable of each axis of a tensor's array. pyAgrum lists them the other way round."""
+    return list(gum.Instantiation(tensor).todict())[::-1]
 
 
 def fill(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet:
@@ -82,7 +86,7 @@ def fill(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet
 def build(network: Network, variables: Sequence[gum.DiscreteVariable] = (), ids: Sequence[int] = ()) -> gum.BayesNet:
     """A new `BayesNet`. By default its variables are plain labels, and its node ids are their positions."""
     structure = network.structure
-    bn, ids = gum.BayesNet(), ids or range(len(structure.names))
+    bn, ids = BayesNet(), ids or range(len(structure.names))
     plain = map(gum.LabelizedVariable, structure.names, structure.names, structure.states)
     for variable, i in zip(variables or plain, ids):
         bn.add(variable, i)  # without an id, pyAgrum takes time in proportion to the nodes so far

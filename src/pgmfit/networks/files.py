@@ -19,6 +19,7 @@ from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.files import as_path, decode, explained, scratch_file, write_atomically
 from pgmfit.core.limits import MAX_NETWORK_FILE_BYTES
 from pgmfit.core.types import FilePath
+from pgmfit.networks.bayesnet import BayesNet
 from pgmfit.networks.convert import as_bn, build, fill, network_of
 from pgmfit.networks.formats import bif, dsl, net, xdsl, xmlbif
 from pgmfit.networks.formats.draft import IDENTIFIER, Draft
@@ -154,7 +155,7 @@ def _read_with_pyagrum(network: Network, form: _Format) -> gum.BayesNet:
         step = 1 if form.reader == "loadXDSL" else -1
         mirrored = Structure(plain.names, plain.states, tuple(parents[::step] for parents in plain.parents))
         text = form.write(Network(mirrored, structure.uniform), "n")
-    bn = gum.BayesNet()
+    bn = BayesNet()
     with scratch_file(".txt", text.encode()) as prepared:
         getattr(bn, form.reader)(prepared)
     for alias, name, aliases, states in zip(plain.names, structure.names, plain.states, structure.states):

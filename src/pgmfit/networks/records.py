@@ -1,12 +1,14 @@
 """A network as JSON-ready data, exactly. pyAgrum's own pickling reorders integer-like labels."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyagrum as gum
 
-from pgmfit.networks.convert import build
-from pgmfit.networks.structure import Network, checked_network, checked_structure
+from pgmfit.networks.bayesnet import BayesNet
+from pgmfit.networks.convert import build, structure_of, values_of
+from pgmfit.networks.structure import Network, checked_structure
 
 _NUMBER_KINDS = {gum.VarType_RANGE: "range", gum.VarType_INTEGER: "integers", gum.VarType_NUMERICAL: "numbers"}
 
@@ -22,9 +24,9 @@ class Details(NamedTuple):
         properties = {key: bn.property(key) for key in sorted(bn.properties())}
         return cls(properties, [_described(bn.variable(i)) for i in sorted(bn.nodes())])
 
-    def build(self, network: Network) -> gum.BayesNet:
+    def build(self, network: Network, ids: Sequence[int] = ()) -> gum.BayesNet:
         structure = network.structure
-        bn = build(network, list(map(_variable, structure.names, structure.states, self.variables)))
+        bn = build(network, list(map(_variable, structure.names, structure.states, self.variables)), ids)
         for key, value in self.properties.items():
             bn.setProperty(key, value)
         return bn
@@ -48,14 +50,29 @@ def to_record(network: Network, details: Details) -> dict[str, Any]:
 
 
 def from_record(record: dict[str, Any]) -> tuple[Network, Details]:
+    """The network as it was recorded; whether its rows are distributions is left to the caller."""
     nodes = record["nodes"]
     structure = checked_structure(
         {node["name"]: node["states"] for node in nodes}, {node["name"]: node["parents"] for node in nodes}
     )
     tables = [np.array(node["table"], float).reshape(size) for node, size in zip(nodes, structure.sizes, strict=True)]
-    network = Network(structure, np.concatenate(tables))
-    checked_network(*network)
-    return network, Details(record["properties"], [node["variable"] for node in nodes])
+    details = Details(record["properties"], [node["variable"] for node in nodes])
+    return Network(structure, np.concatenate(tables)), details
+
+
+def pickled_network(bn: gum.BayesNet) -> dict[str, Any] | None:
+    if not bn.size():
+        return None
+    structure = structure_of(bn)
+    return {**to_record(Network(structure, values_of(bn, structure)), Details.of(bn)), "ids": sorted(bn.nodes())}
+
+
+def unpickled_network(record: dict[str, Any] | None) -> gum.BayesNet:
+    """Users' pickles name this function and its module, so neither can be renamed."""
+    if record is None:
+        return BayesNet()
+    network, details = from_record(record)
+    return details.build(network, record["ids"])
 
 
 def _described(variable: gum.DiscreteVariable) -> dict[str, Any]:

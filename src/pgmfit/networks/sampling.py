@@ -1,9 +1,11 @@
 """Drawing rows from a network, with pyAgrum or with NumPy."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from pandas.api.internals import create_dataframe_from_blocks
 
 from pgmfit.core import checks
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.files import scratch_file
+from pgmfit.core.files import scratch_file, temporary_space
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.progress import progress
 from pgmfit.core.threads import spans, threaded
@@ -117,7 +119,13 @@ def _draw_with_pyagrum(network: Network, codes: Codes, rng: np.random.Generator)
             generator = gum.BNDatabaseGenerator(bn)
             generator.drawSamples(span.stop - span.start)
             generator.toCSV(path, False)
-            table = csv.read_csv(path)
+            with temporary_space():  # pyAgrum does not notice a failed write, but one more byte does
+                with Path(path).open("ab") as file:
+                    file.write(b"\n")
+                written = Path(path).read_bytes()
+                if written.count(b"\n") != span.stop - span.start + 1:
+                    raise OSError("it was cut short")
+            table = csv.read_csv(io.BytesIO(written))
             for name, column in zip(structure.names, codes):
                 column[span] = table[name].to_numpy()
             advance(span.stop - span.start)

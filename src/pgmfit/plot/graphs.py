@@ -1,13 +1,16 @@
 """Graphs. The Graphviz inside pygraphviz places the nodes and sees only numbers; matplotlib draws the names."""
 
+import io
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyagrum as gum
 import pygraphviz
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse, PathPatch, Polygon
 from matplotlib.path import Path
@@ -53,6 +56,15 @@ def network(bn: gum.BayesNet, *, ax: Axes | None = None) -> Axes:
         across = (tip - curve[-1])[::-1] * [0.3, -0.3]
         ax.add_artist(Polygon([tip, curve[-1] + across, curve[-1] - across], color="black", linewidth=0))
     return ax
+
+
+def network_png(bn: gum.BayesNet) -> bytes:
+    """The picture by which a network shows itself in Jupyter."""
+    figure, picture = network(bn).figure, io.BytesIO()
+    assert isinstance(figure, Figure)
+    figure.savefig(picture, format="png", dpi=90)
+    pyplot.close(figure)
+    return picture.getvalue()
 
 
 def gaussian_graph(fit: "GaussianFit", *, ax: Axes | None = None) -> Axes:

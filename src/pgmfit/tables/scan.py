@@ -3,11 +3,12 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import reduce
 from operator import add
 from typing import IO, Any, Protocol, TypeVar
 
+from pgmfit.core.files import temporary_space
 from pgmfit.core.progress import progress
 from pgmfit.core.types import Data
 from pgmfit.tables.chunk import Chunk
@@ -75,8 +76,10 @@ class Spool:
             if self.nbytes <= MEMORY_BUDGET:
                 self._items.append(item)
                 continue
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            with temporary_space():
+                self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+                pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+                self._file.flush()
             self._spilled += 1
 
     def __len__(self) -> int:
@@ -95,4 +98,5 @@ class Spool:
     def close(self) -> None:
         self._items.clear()
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # closing tries once more to write what a full disk refused
+                self._file.close()

@@ -28,6 +28,12 @@ def corpus(name):
     return CORPUS / name
 
 
+def corpus_networks():
+    """The path of every published network, as pytest's parameters."""
+    paths = sorted([*CORPUS.glob("networks/*.gz"), *CORPUS.glob("bnrep/*.gz")]) if CORPUS else []
+    return [pytest.param(path, id=path.name.removesuffix(".bif.gz")) for path in paths]
+
+
 def corpus_text(name):
     return gzip.decompress(corpus(f"networks/{name}.bif.gz").read_bytes()).decode()
 
@@ -82,20 +88,78 @@ def parents_of(bn):
     return {name: list(bn.cpt(name).names[1:]) for name in states_of(bn)}
 
 
-def probabilities(bn):
-    """Every probability under a key that ignores all orders."""
+def tables_of(model):
+    """Every table, with its axes sorted by name and its states by label, under a key that says what those are."""
+    bn = getattr(model, "bn", model)
     states, found = states_of(bn), {}
     for name in states:
-        axes, table = bn.cpt(name).names[::-1], bn.cpt(name).toarray()
-        for position, value in np.ndenumerate(table):
-            found[name, frozenset((axis, states[axis][i]) for axis, i in zip(axes, position))] = value
+        axes = bn.cpt(name).names[::-1]
+        table = np.array(bn.cpt(name)[:])[np.ix_(*(np.argsort(states[axis]) for axis in axes))]
+        key = name, tuple((axis, tuple(sorted(states[axis]))) for axis in sorted(axes))
+        found[key] = table.transpose(np.argsort(axes))
     return found
 
 
 def difference(first, second):
-    a, b = probabilities(getattr(first, "bn", first)), probabilities(getattr(second, "bn", second))
+    a, b = (model if isinstance(model, dict) else tables_of(model) for model in (first, second))
     assert a.keys() == b.keys()
-    return max(abs(a[key] - b[key]) for key in a)
+    return np.max([np.abs(a[key] - b[key]).max() for key in a])
+
+
+def counts_by_hand(bn, data, weights=None):
+    """The counts of the complete families, laid out as by `tables_of`."""
+    positions = {
+        name: data[name].astype(object).map({label: i for i, label in enumerate(sorted(labels))}).to_numpy(float)
+        for name, labels in states_of(bn).items()
+    }
+    weights, found = np.ones(len(data)) if weights is None else np.asarray(weights), {}
+    for (name, axes), table in tables_of(bn).items():
+        cells = np.array([positions[axis] for axis, _ in axes])
+        complete = ~np.isnan(cells).any(axis=0)
+        found[name, axes] = np.zeros(table.shape)
+        np.add.at(found[name, axes], tuple(cells[:, complete].astype(int)), weights[complete])
+    return found
+
+
+def fit_by_hand(counts, added):
+    """Counts plus `added(key, table)`, normalised; a row of nothing is uniform."""
+    found = {}
+    for key, table in counts.items():
+        axis, table = [axis for axis, _ in key[1]].index(key[0]), table + added(key, table)
+        table = table + (table.sum(axis=axis, keepdims=True) == 0)
+        found[key] = table / table.sum(axis=axis, keepdims=True)
+    return found
+
+
+def rebuilt(bn, rng, rename=None):
+    """The same distribution with nodes, parents and states in another order, and renamed by `rename`."""
+    rename, old = rename or (lambda text: text), states_of(bn)
+    states = {name: shuffled(rng, old[name]) for name in shuffled(rng, old)}
+    parents, tables = {name: shuffled(rng, listed) for name, listed in parents_of(bn).items()}, {}
+    for name in states:
+        axes = bn.cpt(name).names[::-1]
+        table = np.array(bn.cpt(name)[:])[np.ix_(*([old[axis].index(s) for s in states[axis]] for axis in axes))]
+        tables[rename(name)] = table.transpose([axes.index(member) for member in [*parents[name], name]])
+    return network(
+        {rename(name): list(map(rename, labels)) for name, labels in states.items()},
+        {rename(name): list(map(rename, listed)) for name, listed in parents.items()},
+        tables,
+    )
+
+
+def banded_network(seed, n, **kinds):
+    """A random network in which parents are near their children, so that exact inference is cheap at any size."""
+    rng = np.random.default_rng(seed)
+    states = random_states(rng, n, most=kinds.pop("most", 4))
+    names = list(states)
+    parents = {name: shuffled(rng, names[max(i - 4, 0) : i])[: 2 + i % 2] for i, name in enumerate(names)}
+    return random_network(rng, states=states, parents=parents, **kinds)
+
+
+def latent_classes(data, classes, name="class"):
+    """The template of a latent class model of all columns but the counts `n`."""
+    items = {item: sorted(map(str, set(data[item].dropna()))) for item in data if item != "n"}
+    return network({name: list(map(str, range(classes)))} | items, {item: [name] for item in items})
 
 
 def joint(bn):

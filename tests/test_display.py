@@ -96,3 +96,11 @@ def test_intervals_are_drawn_where_the_summary_has_them():
 def test_the_wrong_kind_of_argument(draw):
     with pytest.raises(pf.PgmfitError, match="Expected"):
         draw("text")
+
+
+def test_the_precision_plots_numbers_have_the_sign_of_their_colours():
+    book = [[10, 1, 5, 4], [1, 10, 2, 6], [5, 2, 10, 3], [4, 6, 3, 10]]
+    ax = pf.plot.precision(pf.fit_ggm([(0, 1), (1, 2), (2, 3), (3, 0)], covariance=book))
+    numbers = np.array([float(text.get_text()) for text in ax.texts]).reshape(4, 4)
+    assert numbers[0, 3] == -0.047
+    assert (np.sign(ax.images[0].get_array().filled(0)) == np.sign(numbers)).all()

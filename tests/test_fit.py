@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import corpus, difference, network, parents_of, random_network, shuffled, states_of
+from oracles import difference, network, parents_of, random_network, shuffled
 
 import pgmfit as pf
 
@@ -136,46 +136,3 @@ def test_bad_options(options, message):
 def test_bad_priors(make):
     with pytest.raises(pf.PgmfitError):
         make()
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_learned_prior_has_no_zeros_and_ignores_every_order(seed):
-    rng = np.random.default_rng(seed)
-    bn = random_network(rng, 8, zeros=0.4)
-    data = pf.sample(bn, [1, 30, 3000][seed % 3], seed=rng)
-    fitted = pf.fit(bn, data)
-    assert fitted.summary()["estimate"].min() > 0
-    reordered = random_network(rng, states=states_of(bn), parents=parents_of(bn))
-    assert difference(fitted, pf.fit(reordered, data.sample(frac=1, random_state=0))) < 1e-12
-
-
-FIXED_PRIORS = [pf.Smoothing(1), pf.BDeu(1), pf.BDeu(10), pf.Smoothing(0.5), pf.Smoothing(0.1), pf.Smoothing(0.01)]
-
-
-def mean_kls(bn, repeats, seed=0):
-    curve = pf.learning_curve(bn, [200, 2000], repeats=repeats, priors=["auto", *FIXED_PRIORS], seed=seed)
-    return curve.pivot_table("kl", "size", "prior")
-
-
-def test_the_learned_prior_meets_its_targets_on_published_networks():
-    paths = sorted(corpus("networks").iterdir())
-    kls = pd.concat([mean_kls(pf.load_bn(path), 20 if path.stat().st_size < 3000 else 2) for path in paths])
-    gains = np.exp(np.log(kls.div(kls["auto"], axis=0)).mean())
-    assert gains["Smoothing(1)"] >= 2.6
-    assert gains["BDeu(1)"] >= 1.8
-    assert (kls["auto"] <= 1.1 * kls.drop(columns="auto").min(axis=1)).all()
-
-
-def test_the_learned_prior_is_near_add_one_on_uniformly_random_tables():
-    rng = np.random.default_rng(0)
-    kls = sum(mean_kls(random_network(rng, 8), 2, seed) for seed in range(30))
-    assert (kls["auto"] <= 1.1 * kls["Smoothing(1)"]).all()
-
-
-def test_the_learned_prior_beats_add_half_on_a_real_table():
-    votes = pf.datasets.votes()
-    names = list(votes)
-    arcs = [(parent, name) for i, name in enumerate(names) if i for parent in {"party", *names[max(i - 2, 0) : i]}]
-    scores = pf.cross_validate(pf.make_bn(arcs, votes), votes, priors=["auto", pf.Smoothing(0.5)], folds=5)
-    means = scores.groupby("prior")["log_likelihood"].mean()
-    assert means["auto"] >= means["Smoothing(0.5)"]

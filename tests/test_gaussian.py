@@ -61,7 +61,7 @@ def test_the_textbook_example(graph):
 def test_marks_and_frets_agree_with_r():
     marks = pf.fit_ggm(MARKS, pf.datasets.marks())
     assert (marks.deviance, marks.dof, marks.n_iter) == (pytest.approx(0.8957120, abs=1e-7), 4, 0)
-    assert marks.p_value == pytest.approx(stats.chi2.sf(0.8957120, 4))
+    assert marks.chi_square_p_value == pytest.approx(stats.chi2.sf(0.8957120, 4))
     assert marks.summary()["partial_correlation"].tolist() == pytest.approx(
         [0.3316, 0.2352, 0.3266, 0.4514, 0.3639, 0.2563], abs=5e-5
     )
@@ -268,3 +268,37 @@ def test_which_columns_are_variables():
 def test_bad_input(graph, options, message):
     with pytest.raises(pf.PgmfitError, match=message):
         pf.fit_ggm(graph, **options)
+
+
+def test_a_covariance_matrix_needs_its_means_to_score_rows():
+    data = pf.datasets.marks()
+    options, whole = {"covariance": data.cov(ddof=0), "n": 88}, pf.fit_ggm(MARKS, data)
+    for mean in (data.mean()[::-1], data.mean().to_dict(), data.mean().tolist()):
+        fitted = pf.fit_ggm(MARKS, mean=mean, **options)
+        assert pf.log_likelihood(fitted, data).sum() == pytest.approx(-1695.51, abs=0.005)
+    bare = pf.fit_ggm(MARKS, **options)
+    for call in (
+        lambda: pf.log_likelihood(bare, data),
+        lambda: pf.kl(whole, bare),
+        lambda: pf.learning_curve(bare, [50], data=data),
+    ):
+        with pytest.raises(pf.PgmfitError, match="mean="):
+            call()
+    assert pf.learning_curve(bare, [50], seed=1)["kl"].item() == pytest.approx(
+        pf.learning_curve(whole, [50], seed=1)["kl"].item()
+    )
+    assert pf.log_likelihood(pf.fit_ggm(MARKS, mean=0, **options), data - data.mean()).sum() == pytest.approx(
+        whole.log_likelihood
+    )
+    for mean, message in [([1, 2], "each of 5"), ({"algebra": 1}, "every variable"), (np.nan, "not finite")]:
+        with pytest.raises(pf.PgmfitError, match=message):
+            pf.fit_ggm(MARKS, mean=mean, **options)
+
+
+def test_a_gaussian_curve_takes_named_priors_if_they_are_none():
+    truth = pf.fit_ggm(MARKS, pf.datasets.marks())
+    named = pf.learning_curve(truth, [50], priors={"ML": None}, seed=1)
+    assert named.equals(pf.learning_curve(truth, [50], seed=1).assign(prior="ML"))
+    for priors in ({"auto": pf.BDeu(3)}, [pf.BDeu(3)]):
+        with pytest.raises(pf.PgmfitError, match=r"not with BDeu\(3\)"):
+            pf.learning_curve(truth, [50], priors=priors)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from oracles import corpus, python
+from oracles import banded_network, corpus, python
 
 import pgmfit as pf
 from pgmfit.cli import main
@@ -30,23 +30,21 @@ def test_the_study(capsys):
     assert Path("pgmfit-study/learning-curve.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_study_on_a_published_network(capsys):
-    main(
-        [
-            "study",
-            str(corpus("networks/alarm.bif.gz")),
-            "--rows",
-            "2000",
-            "--repeats",
-            "2",
-            "--seed",
-            "0",
-            "--out",
-            "a/b",
-        ]
-    )
-    assert printed_kls(capsys)[4] < 0.2
+@pytest.mark.parametrize("size", [12, 40])
+def test_the_study_on_a_users_network(size, capsys):
+    pf.save_bn(banded_network(size, size, most=2), "n.bif")
+    main(["study", "n.bif", "--repeats", "2", "--seed", "0", "--out", "a/b"])
+    _, learner, smoothed, crosstab, default, theory = printed_kls(capsys)
+    assert learner == crosstab
+    assert default == pytest.approx(theory, rel=0.55)  # three standard deviations at 63 parameters
+    assert default < smoothed < 30 * theory
     assert set(pd.read_csv("a/b/learning-curve.csv")["repeat"]) == {0, 1}
+
+
+def test_the_studys_learners_agree_on_child(capsys):
+    main(["study", str(corpus("networks/child.bif.gz"))])
+    _, learner, _, crosstab, _, theory = printed_kls(capsys)
+    assert learner == crosstab == pytest.approx(theory, rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +77,19 @@ def test_importing_is_light_and_survives_warnings_as_errors():
     assert not {"matplotlib", "scipy", "dask", "tqdm", "pygraphviz", "ftfy"} & set(result.stdout.split())
 
 
+def listed_names(module, qualified):
+    """The names in the reference's table: in the row of their class or module, or else in the first column."""
+    table = (ROOT / "docs/reference.md").read_text().split("## Names")[1].split("\n## ")[0]
+    rows = [line.split(" | ") for line in table.splitlines() if line.startswith("| `")]
+    owner = qualified.split(".")[0] if "." in qualified else module.split(".")[1]
+    if "." in qualified:
+        cells = [row[1] for row in rows if f"`{owner}`" in row[0]]
+    else:
+        prefix = f"| `{owner}." if owner in ("plot", "datasets") else "| `"
+        cells = [row[0] for row in rows if row[0].startswith(prefix) and (prefix != "| `" or "`." not in row[0])]
+    return set(re.findall(r"`(?:\w*\.)?(\w+)[`(]", " ".join(cells)))
+
+
 def public_things():
     for module in (pf, pf.plot, pf.datasets):
         for thing in (getattr(module, name) for name in module.__all__):
@@ -91,7 +102,7 @@ def public_things():
 @pytest.mark.parametrize("thing", list(public_things()), ids=lambda thing: thing.__qualname__)
 def test_every_public_name_is_documented(thing):
     assert ">>>" in thing.__doc__
-    assert thing.__name__ in (ROOT / "docs/reference.md").read_text()
+    assert thing.__name__ in listed_names(getattr(thing, "__module__", ""), thing.__qualname__)
     if inspect.isfunction(thing):
         documented = {name for line in re.findall(r"^ *([\w, ]+) : ", thing.__doc__, re.M) for name in line.split(", ")}
         assert documented == set(inspect.signature(thing).parameters) - {"self"}

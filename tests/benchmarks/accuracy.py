@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from harness import heading, line, published
-from oracles import NETWORKS, factor_rows, grid_graph, random_network, states_of
+from oracles import CORPUS, factor_rows, grid_graph, random_network, states_of
 
 import pgmfit as pf
 
@@ -33,11 +33,11 @@ def accuracy():
         line(name, *(" / ".join(f"{value:.2f}" for value in table[column]) for column in table))
         return table
 
-    tables = [show(name, multiples([published(name)], 100 if name == "survey" else 10)) for name in NETWORKS]
-    show(
-        "**geometric mean** (targets 2.6 and 1.8; no network under 0.91)",
-        np.exp(np.log(pd.concat(tables)).mean()).to_frame().T,
-    )
+    for folder, label in [("bnrep", "bnRep, not tuned to (targets 1.6 and 1.05)"), ("networks", "bnlearn's, tuned to")]:
+        paths = sorted((CORPUS / folder).glob("*.gz"))
+        tables = pd.concat([multiples([pf.load_bn(p)], 40 if p.stat().st_size < 5000 else 4) for p in paths])
+        show(f"{len(paths)} of {label}: geometric mean", np.exp(np.log(tables).groupby("size").mean()))
+        show("the same: the worst", tables.groupby("size").min())
     show("asia", multiples([pf.datasets.asia()], 200))
     for name, bn in {"asia": pf.datasets.asia(), "alarm": published("alarm")}.items():
         show(

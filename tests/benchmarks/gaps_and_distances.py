@@ -37,7 +37,7 @@ def plain_steps(bn, data, prior):
             before, after, steps = after, problem.step(after.improved), steps + 1
         return em.Run(after, True, steps, [])
 
-    with mock.patch("pgmfit.learning.estimate.maximise", plain):
+    with mock.patch("pgmfit.learning.starts.maximise", plain):
         return pf.fit(bn, data, prior=prior).n_iter
 
 

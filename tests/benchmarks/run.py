@@ -16,6 +16,7 @@ from gaps_and_distances import distances, gaps
 from gaussian import gaussian
 from large_data import large_data
 from oracles import CORPUS
+from study import study
 
 PARTS = [
     sampling_and_fitting,
@@ -29,6 +30,7 @@ PARTS = [
     every_call,
     accuracy,
     exchange,
+    study,
 ]
 
 if __name__ == "__main__":

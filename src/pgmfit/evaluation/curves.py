@@ -1,6 +1,7 @@
 """How the distance from a known truth falls as rows are added."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +14,15 @@ from pgmfit.core.limits import MAX_ROWS_NEEDED
 from pgmfit.core.progress import progress
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Data, Floats, Ints, Seed
-from pgmfit.evaluation.divergence import LN2, Divergence
+from pgmfit.evaluation.divergence import LN2, Divergence, unlabelled
 from pgmfit.evaluation.growth import BATCH_CELLS, Advance, checked_sizes, repeated, scores_by_size
 from pgmfit.evaluation.kinds import is_gaussian
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning.priors import Prior, checked_prior, named_priors, tables_from
+from pgmfit.learning.result import Fit
 from pgmfit.networks.convert import network_of
 from pgmfit.networks.sampling import draw, make_gaps
-from pgmfit.tables.codes import all_codes
+from pgmfit.tables.codes import all_codes, hidden_nodes
 
 if TYPE_CHECKING:
     from pgmfit.gaussian.result import GaussianFit
@@ -33,7 +35,7 @@ def learning_curve(
     data: Data = None,
     repeats: int = 1,
     priors: Any = ("auto",),
-    missing: float = 0.0,
+    missing: float | None = None,
     seed: Seed = None,
 ) -> pd.DataFrame:
     """KL(truth‖fit) for fits to more and more rows.
@@ -50,8 +52,9 @@ def learning_curve(
     repeats : int
     priors : list or dict
         The priors to compare on the same rows; a dict gives them names.
-    missing : float
-        The chance that each cell is emptied first. With gaps every size is fitted by EM.
+    missing : float, optional
+        The chance that each cell is emptied first. By default, rows drawn from a `Fit` have gaps like its own.
+        A fit's hidden variables always stay hidden. With gaps every size is fitted by EM.
     seed : int, Generator or None
 
     Returns
@@ -68,28 +71,35 @@ def learning_curve(
     [0.0]
     """
     sizes, repeats = checked_sizes(sizes, repeats)
-    missing, rng = checks.fraction(missing, "missing", or_zero=True), checks.generator(seed)
+    rng = checks.generator(seed)
+    missing = None if missing is None else checks.fraction(missing, "missing", or_zero=True)
     if is_gaussian(bn):
-        if missing or any(prior not in ("auto", None) for prior in checks.several(priors)):
-            raise PgmfitError(
-                "A Gaussian model is fitted to complete rows with no prior. Leave out priors= and missing=."
-            )
-        return _gaussian_curve(bn, sizes, data, repeats, rng)
+        if missing:
+            raise PgmfitError("A Gaussian model is fitted to complete rows. Leave out missing=.")
+        return _gaussian_curve(bn, sizes, data, repeats, _likelihood_only(priors), rng)
     network = network_of(bn)
     structure = network.structure
     named = named_priors(priors, structure)
-    given = None if data is None else all_codes(data, structure)
+    hidden, swappable = hidden_nodes(bn, structure, None), structure.nodes(unlabelled(bn))
+    gaps = np.full(len(structure.names), missing or 0.0)
+    if isinstance(bn, Fit) and data is None:
+        own = bn._state.tally.gaps / bn.n_rows
+        gaps = own if missing is None else np.where(own == 1, 1, gaps)
+    given = None if data is None else all_codes(data, structure, hidden)
     if given is not None:
         _check_enough(sizes, given.shape[1])
     divergence = Divergence(network, structure)
+
+    def score(batch: Floats) -> Floats:
+        return _bits(divergence, np.array([divergence.matched(t, swappable) for t in batch]) if swappable else batch)
 
     def once(repeat: int, advance: Advance) -> Floats:
         if given is None:
             codes = draw(network, int(sizes[-1]), rng)
         else:
             codes = given.take(_rows(given.shape[1], sizes, repeat, rng), axis=1)
-        make_gaps(codes, missing, rng)
-        return scores_by_size(structure, codes, sizes, named, lambda tables: _bits(divergence, tables), advance)
+        make_gaps(codes, gaps, rng)
+        return scores_by_size(structure, codes, sizes, named, score, advance)
 
     curve = repeated(once, named, repeats, sizes, "kl")
     curve.attrs["parameters"] = structure.n_parameters
@@ -97,12 +107,13 @@ def learning_curve(
 
 
 def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: Seed = 0) -> int:
-    """The number of complete rows at which the expected KL(truth‖fit) falls to a target, by simulation.
+    """The number of rows at which the expected KL(truth‖fit) falls to a target, by simulation.
 
     Parameters
     ----------
     bn : BayesNet or Fit
-        Taken as the truth. For real data, use the fit so far.
+        Taken as the truth. For real data, use the fit so far: the rows are then like its own, with their
+        gaps and hidden variables.
     kl : float
         The target, in bits.
     prior : "auto", None, Smoothing, BDeu or Expert
@@ -124,6 +135,7 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
     prior, divergence = checked_prior(prior, structure), Divergence(network, structure)
     # KL adds up over families, so each family's counts can be drawn on their own, at a cost free of n.
     chances = [cells / cells.sum() for cells in np.split(family_marginals(network), structure.offsets[1:-1])]
+    kept = bn._state.efficiency() if isinstance(bn, Fit) else None
     repeats = int(np.clip(12_000 // max(structure.n_parameters, 1), 6, 4000))
     with progress("Simulating", "sizes") as advance:
 
@@ -132,6 +144,8 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
             total = 0.0
             for batch in spans(repeats, BATCH_CELLS // structure.size):
                 counts = np.hstack([rng.multinomial(n, cells, batch.stop - batch.start) for cells in chances])
+                if kept is not None:
+                    counts = rng.binomial(counts, kept)
                 total += float(_bits(divergence, tables_from(prior, structure, counts.astype(float))).sum())
             return total / repeats
 
@@ -175,8 +189,16 @@ def _check_enough(sizes: Ints, available: int) -> None:
         )
 
 
+def _likelihood_only(priors: Any) -> list[str]:
+    """The names under which to report a Gaussian model's one way of fitting."""
+    named = named_priors(priors, None)
+    if wrong := [prior for prior in named.values() if prior not in ("auto", None)]:
+        raise PgmfitError(f"A Gaussian model is fitted by maximum likelihood, not with {wrong[0]}. Give None.")
+    return list(named) if isinstance(priors, Mapping) else ["None"]
+
+
 def _gaussian_curve(
-    truth: "GaussianFit", sizes: Ints, data: Data, repeats: int, rng: np.random.Generator
+    truth: "GaussianFit", sizes: Ints, data: Data, repeats: int, names: list[str], rng: np.random.Generator
 ) -> pd.DataFrame:
     from pgmfit.gaussian.scores import all_rows, kls_by_size
 
@@ -189,8 +211,8 @@ def _gaussian_curve(
             rows = truth.sample(int(sizes[-1]), seed=rng).to_numpy()
         else:
             rows = given[_rows(len(given), sizes, repeat, rng)]
-        return kls_by_size(truth, rows, sizes, advance)[None] / LN2
+        return np.tile(kls_by_size(truth, rows, sizes, advance) / LN2, (len(names), 1))
 
-    curve = repeated(once, ["None"], repeats, sizes, "kl")
+    curve = repeated(once, names, repeats, sizes, "kl")
     curve.attrs["parameters"] = truth.n_parameters
     return curve

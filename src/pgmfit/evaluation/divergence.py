@@ -1,6 +1,8 @@
 """The exact Kullback-Leibler divergence, as a sum over families."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,15 +10,18 @@ import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core import checks
-from pgmfit.core.errors import PgmfitError
+from pgmfit.core.errors import PgmfitError, TooCostlyError
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Bools, Floats
 from pgmfit.evaluation.kinds import is_gaussian
 from pgmfit.inference.cells import logarithm
 from pgmfit.inference.marginals import marginals
 from pgmfit.inference.queries import log_likelihoods
+from pgmfit.learning.estimate import exchangeable
+from pgmfit.learning.result import Fit
 from pgmfit.networks.align import aligned
 from pgmfit.networks.convert import network_of
+from pgmfit.networks.relabel import closest_labels
 from pgmfit.networks.structure import Network, Structure
 
 LN2 = math.log(2)
@@ -29,7 +34,8 @@ def kl(p: Any, q: Any, *, base: float = 2) -> float:
     ----------
     p, q : BayesNet, Fit or GaussianFit
         Two networks, or two Gaussian models, over the same variables. Arcs may differ, and so may the
-        order of nodes, parents and states.
+        order of nodes, parents and states. The states of a fit's hidden variable have no meaning of their own,
+        so they are paired in the way that gives the least KL.
     base : float
         Of the logarithm: 2 gives bits, `math.e` nats.
 
@@ -82,8 +88,22 @@ def kl_by_node(p: gum.BayesNet, q: gum.BayesNet, *, base: float = 2) -> pd.Serie
 
 
 def pair_of(p: gum.BayesNet, q: gum.BayesNet) -> tuple[Network, Network]:
+    """Both networks in the first one's order, with the states of hidden variables paired as well as they can be."""
     first = network_of(p)
-    return first, aligned(network_of(q), first.structure)
+    second = aligned(network_of(q), first.structure)
+    if hidden := first.structure.nodes([*unlabelled(p), *unlabelled(q)]):
+        with suppress(TooCostlyError):  # they then stay paired by size
+            second = second._replace(values=Divergence(first, second.structure).matched(second.values, hidden))
+    return first, second
+
+
+def unlabelled(model: Any) -> list[str]:
+    """The variables of a fit whose states could be swapped without changing anything that was observed."""
+    if not isinstance(model, Fit):
+        return []
+    settings = model._state.settings
+    found = exchangeable(settings, model._state.tally)
+    return [settings.structure.names[node] for node in model._state.unobserved if node in found]
 
 
 def total_kl(p: Network, q: Network) -> float:
@@ -128,6 +148,10 @@ class Divergence:
             self._settle(self._doubtful & zero.reshape(-1, zero.shape[-1]).any(axis=0))
             totals[np.logical_or.reduceat(zero & self._possible, starts, axis=-1)] = np.inf
         return totals
+
+    def matched(self, tables: Floats, hidden: Sequence[int]) -> Floats:
+        """Q's tables with the states of the hidden nodes in the order that brings Q closest to P."""
+        return closest_labels(self.structure, self._weights * self._tables, tables, hidden)
 
     def _settle(self, doubtful: Bools) -> None:
         """Decide in logarithms whether P can produce these cells."""

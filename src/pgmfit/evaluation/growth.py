@@ -66,7 +66,7 @@ def fits_with_gaps(structure: Structure, codes: Codes, priors: Iterable[Prior]) 
     tally, items = Tallier(structure).tally(codes, None, lambda _: "a row with many gaps")
     with closing(Spool(items)) as steps:
         results = [
-            estimate(Settings(structure, prior), tally, tally.observed, steps, structure.uniform, checks.generator(0))
+            estimate(Settings(structure, prior), tally, steps, structure.uniform, checks.generator(0))
             for prior in priors
         ]
     return np.array([result.tables for result in results])

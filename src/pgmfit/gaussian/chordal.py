@@ -4,18 +4,19 @@ A variable whose neighbours are all joined to each other is a plain regression o
 the fit does not involve it. Taking such variables away one after another leaves nothing of a chordal graph.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.gaussian.linalg import NoEstimateError, whitener
 
 
-def peel(sample: Floats, adjacency: Bools) -> tuple[Floats, Ints]:
-    """What those regressions add to the precision matrix, and the variables that are left."""
-    size = len(sample)
+def simplicial_cliques(adjacency: Bools) -> Iterator[tuple[list[int], list[int]]]:
+    """Each clique that can be taken away in turn: the members that stay for now, and those that leave with it."""
     packed = np.packbits(adjacency, axis=1, bitorder="little")
     closed = [int.from_bytes(row.tobytes(), "little") | 1 << node for node, row in enumerate(packed)]
-    precision, left, waiting = np.zeros((size, size)), np.ones(size, bool), set(range(size))
+    left, waiting = np.ones(len(adjacency), bool), set(range(len(adjacency)))
     while waiting:
         node = waiting.pop()
         if not left[node] or not _is_clique(closed, closed[node]):
@@ -23,14 +24,21 @@ def peel(sample: Floats, adjacency: Bools) -> tuple[Floats, Ints]:
         members = [node, *np.flatnonzero(adjacency[node] & left).tolist()]
         leaving = [member for member in members if closed[member] == closed[node]]
         staying = [member for member in members if closed[member] != closed[node]]
-        block = np.ix_(staying + leaving, staying + leaving)
-        regressions = _whitened(sample, staying + leaving)[len(staying) :]
-        precision[block] += regressions.T @ regressions
+        yield staying, leaving
         left[leaving] = False
         gone = sum(1 << member for member in leaving)
         for member in staying:
             closed[member] &= ~gone
         waiting.update(staying)
+
+
+def peel(sample: Floats, adjacency: Bools) -> tuple[Floats, Ints]:
+    """What those regressions add to the precision matrix, and the variables that are left."""
+    precision, left = np.zeros(sample.shape), np.ones(len(sample), bool)
+    for staying, leaving in simplicial_cliques(adjacency):
+        regressions = _whitened(sample, staying + leaving)[len(staying) :]
+        precision[np.ix_(staying + leaving, staying + leaving)] += regressions.T @ regressions
+        left[leaving] = False
     return precision, np.flatnonzero(left)
 
 

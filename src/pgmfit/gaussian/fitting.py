@@ -32,6 +32,7 @@ def fit_ggm(
     *,
     covariance: Any = None,
     n: int | None = None,
+    mean: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
 ) -> GaussianFit:
@@ -51,6 +52,8 @@ def fit_ggm(
         In place of `data`.
     n : int, optional
         The rows behind `covariance`. Likelihoods, tests and standard errors need it.
+    mean : Series, dict, array or float, optional
+        The means behind `covariance`, by name or in its order. Scoring rows needs them.
     tol : float
         How closely the inverse of the precision must match the sample on the graph, in correlations.
     max_iter : int
@@ -69,12 +72,13 @@ def fit_ggm(
     """
     if (data is None) == (covariance is None):
         raise PgmfitError("Give either data or covariance=, and not both.")
-    if data is not None and n is not None:
-        raise PgmfitError("n= goes with covariance=. With data, leave it out: the rows are counted.")
+    for name, value in {"n": n, "mean": mean}.items():
+        if data is not None and value is not None:
+            raise PgmfitError(f"{name}= goes with covariance=. With data, leave it out: the rows give it.")
     tol, max_iter = checks.positive(tol, "tol"), checks.whole(max_iter, "max_iter")
     known = read_graph(graph)
     if data is None:
-        sample = sample_from_covariance(covariance, None if n is None else checks.whole(n, "n"), known)
+        sample = sample_from_covariance(covariance, None if n is None else checks.whole(n, "n"), mean, known)
     else:
         sample = sample_from_data(data, known)
     return fit_sample(sample, known.over(list(map(text_of, sample.labels.tolist()))), tol, max_iter)

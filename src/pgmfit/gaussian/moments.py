@@ -1,6 +1,6 @@
 """The mean and covariance of a user's data, or their covariance matrix, checked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -114,7 +114,7 @@ def _moments(everything: bool, chunk: Chunk) -> Moments:
     return Moments.of(numbers_in(chunk, columns), labels, np.argsort(columns).tolist())
 
 
-def sample_from_covariance(covariance: Any, n: int | None, graph: Graph) -> Sample:
+def sample_from_covariance(covariance: Any, n: int | None, mean: Any, graph: Graph) -> Sample:
     """The graph's variables; all of the matrix's if the graph is a list of edges or has no labels."""
     if isinstance(covariance, pd.DataFrame):
         covariance, labels = labelled_matrix(covariance, "covariance matrix")
@@ -123,6 +123,7 @@ def sample_from_covariance(covariance: Any, n: int | None, graph: Graph) -> Samp
         matrix = _floats(covariance, "covariance matrix")
         check_square(matrix.shape, "covariance matrix")
         labels = as_table(matrix, graph.array_labels).columns
+    chosen, size = list(range(len(labels))), len(labels)
     if graph.names:
         found = find_columns(labels.tolist(), Wanted(graph.names, remedy="Check the graph."), "the covariance matrix")
         if respelled := {labels[i]: name for name, i in found.items() if text_of(labels[i]) != name}:
@@ -130,7 +131,23 @@ def sample_from_covariance(covariance: Any, n: int | None, graph: Graph) -> Samp
         if not graph.listed and len(found) < len(labels):
             chosen = sorted(found.values())
             matrix, labels = matrix[np.ix_(chosen, chosen)], labels[chosen]
-    return Sample(labels, *_standardised(matrix, labels), None, n)
+    means = None if mean is None else _means(mean, labels, chosen, size)
+    return Sample(labels, *_standardised(matrix, labels), means, n)
+
+
+def _means(mean: Any, labels: pd.Index, chosen: list[int], size: int) -> Floats:
+    """The means of the `chosen` variables of a covariance matrix of this size."""
+    if isinstance(mean, Mapping | pd.Series):
+        keys, values = zip(*mean.items()) if len(mean) else ((), ())
+        wanted = Wanted(tuple(map(text_of, labels)), remedy="Give a mean for every variable.")
+        means = _floats([values[i] for i in find_columns(keys, wanted, "mean=").values()], "mean")
+    elif (listed := _floats(mean, "mean")).shape in ((), (size,)):
+        means = np.broadcast_to(listed, size)[chosen]
+    else:
+        raise PgmfitError(f"mean= must have a number for each of {size} variables, not shape {listed.shape}.")
+    if not np.isfinite(means).all():
+        raise PgmfitError(f"The mean of {listing(labels[~np.isfinite(means)])} is not finite. Correct it.")
+    return means
 
 
 def _floats(values: Any, what: str) -> Floats:

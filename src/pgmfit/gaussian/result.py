@@ -14,10 +14,12 @@ from pgmfit.core.errors import PgmfitError
 from pgmfit.core.limits import MAX_GAUSSIAN_SUMMARY, MAX_SAMPLE_CELLS
 from pgmfit.core.report import Report, counted
 from pgmfit.core.types import Bools, Floats, Seed
+from pgmfit.gaussian.deviance import p_value
 from pgmfit.gaussian.linalg import Pattern, cholesky, whitener
 from pgmfit.gaussian.moments import Sample
 from pgmfit.gaussian.solver import Solution, parts, submatrix
 
+_P_VALUES = ("p_value", "chi_square_p_value")
 _NO_N = "the number of rows is not known; pass n= to fit_ggm"
 
 
@@ -42,12 +44,14 @@ class GaussianFit(Report):
     precision, covariance, partial_correlations, adjacency : DataFrame
         Labelled by variable, in the data's order and units. The precision is exactly 0 off the graph.
     mean : Series
-        The sample mean; 0 if only a covariance matrix was given.
+        The sample mean; 0 if a covariance matrix was given without `mean=`, and rows then cannot be scored.
     n_rows : int or None
     log_likelihood : float
         Of all rows, in nats, with the constant term.
     deviance, dof, p_value
-        The likelihood-ratio test against the complete graph.
+        The likelihood-ratio test against the complete graph. The p-value holds its level with few rows too.
+    chi_square_p_value : float
+        The textbook's, which needs far more rows than variables and otherwise rejects true graphs too often.
     aic, bic : float
         Lower is better. They count a mean and a variance per variable, and one parameter per edge.
     missing : dict
@@ -119,6 +123,10 @@ class GaussianFit(Report):
 
     @property
     def p_value(self) -> float:
+        return p_value(self.deviance, self._adjacency, self._n) if self.dof and self.deviance >= 0 else math.nan
+
+    @property
+    def chi_square_p_value(self) -> float:
         from scipy.special import chdtrc
 
         return float(chdtrc(self.dof, self.deviance)) if self.dof else math.nan
@@ -126,11 +134,11 @@ class GaussianFit(Report):
     @property
     def missing(self) -> dict[str, str]:
         if self.n_rows is None:
-            return dict.fromkeys(["log_likelihood", "deviance", "p_value", "aic", "bic", "standard_error"], _NO_N)
+            return dict.fromkeys(["log_likelihood", "deviance", *_P_VALUES, "aic", "bic", "standard_error"], _NO_N)
         if math.isnan(self.deviance):
             reason = "the sample covariance is singular, so the saturated model has no estimate"
-            return dict.fromkeys(["deviance", "p_value"], reason)
-        return {} if self.dof else {"p_value": "the graph is complete, so there is nothing to test"}
+            return dict.fromkeys(["deviance", *_P_VALUES], reason)
+        return {} if self.dof else dict.fromkeys(_P_VALUES, "the graph is complete, so there is nothing to test")
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Each edge's entry of the precision matrix, with its uncertainty from the Fisher information.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from itertools import accumulate
 
 import numpy as np
@@ -29,6 +30,7 @@ def names_of(model: GaussianFit) -> tuple[str, ...]:
 
 def request(model: GaussianFit, data: Data) -> tuple[Data, Wanted]:
     """The table to read, and the model's columns in it."""
+    _check_mean(model)
     return as_table(data, model.mean.index), Wanted(names_of(model), gaps=False)
 
 
@@ -47,6 +49,8 @@ def gaussian_kl(p: GaussianFit, q: GaussianFit) -> float:
     """In nats, as a sum of terms that are each at least 0, so that nearly equal models lose no digits."""
     first, second = names_of(p), names_of(q)
     same_variables(first, second, "models")
+    if p._sample.mean is not None or q._sample.mean is not None:
+        _check_mean(p, q)
     order = pd.Index(second).get_indexer(first)
     root_p, root_q = _root(p.precision.to_numpy()), _root(q.precision.to_numpy()[np.ix_(order, order)])
     excess = solve_triangular(root_p, root_q - root_p, lower=True)
@@ -63,12 +67,23 @@ def kls_by_size(truth: GaussianFit, rows: Floats, sizes: Ints, advance: Callable
     """KL(truth‖fit) in nats for fits to the first so many rows; `inf` where there is no estimate."""
     labels, adjacency = dict(zip(names_of(truth), truth.mean.index)), truth.adjacency.to_numpy()
     parts = (Moments.of(part, labels, range(len(labels))) for part in np.split(rows, sizes)[:-1])
+    if truth._sample.mean is None:  # the rows were drawn around 0
+        truth = copy(truth)
+        truth._sample = truth._sample._replace(mean=np.zeros(len(labels)))
     kls = np.full(len(sizes), np.inf)
     for i, moments in enumerate(accumulate(parts)):
         with suppress(PgmfitError):
             kls[i] = gaussian_kl(truth, fit_sample(moments.sample(), adjacency))
         advance(1)
     return kls
+
+
+def _check_mean(*models: GaussianFit) -> None:
+    if any(model._sample.mean is None for model in models):
+        raise PgmfitError(
+            "The model was fitted to a covariance matrix alone, so its means are not known. "
+            "Give them to fit_ggm as mean=; mean=0 says that the variables are centred."
+        )
 
 
 def _root(precision: Floats) -> Floats:

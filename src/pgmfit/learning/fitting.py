@@ -16,6 +16,7 @@ from pgmfit.learning.state import learn
 from pgmfit.networks.convert import as_bn, structure_of, values_of
 from pgmfit.networks.records import Details
 from pgmfit.networks.structure import checked_network
+from pgmfit.tables.codes import hidden_nodes
 from pgmfit.tables.weights import weight_column
 
 
@@ -52,9 +53,9 @@ def fit(
     fixed : str or list of str, optional
         Nodes that keep their tables from `bn`.
     hidden : str or list of str, optional
-        Variables that were never observed. A column of such a name is not read.
+        Variables that were never observed. A column of such a name is not read. A `Fit` knows its own; `[]` overrides.
     seed : int, Generator or None
-        For EM's 10 random starts, which it needs only if some table has no complete case.
+        For EM's random starts, which it needs only if some state or table row has no complete case.
     tol : float
         EM stops when a step gains no more than this, in nats per case.
     max_iter : int
@@ -78,7 +79,7 @@ def fit(
         structure,
         checked_prior(prior, structure),
         structure.nodes(fixed),
-        structure.nodes(hidden),
+        hidden_nodes(bn, structure, hidden),
         checks.positive(tol, "tol", or_zero=True),
         checks.whole(max_iter, "max_iter"),
         _weights_name(weights, data),

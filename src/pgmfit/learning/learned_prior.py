@@ -1,8 +1,8 @@
 """The default prior, learned from the counts by hierarchical empirical Bayes.
 
-Each table row is drawn from one of several Dirichlet distributions: a centre, guessed from rows other than
-itself, with a concentration. How likely each one is gets learned per table, leaning on the whole network.
-docs/methods.md gives the reasons. Everything here works on a batch of count vectors at once.
+Each table row is drawn from one of several Dirichlet distributions, its *kind*: a centre, guessed from the table's
+other rows, with a concentration. How common each kind is gets learned per table, leaning on the whole network.
+docs/methods.md says how the constants were chosen. Everything here works on a batch of count vectors at once.
 """
 
 from collections import defaultdict
@@ -14,16 +14,29 @@ from pgmfit.core.threads import spans, threaded
 from pgmfit.core.types import Floats, Ints
 from pgmfit.networks.structure import Structure
 
-# Concentration = scale * states ** power: from all but deterministic, through add-one, to all but the centre.
-_SCALES = np.array([0.003, 0.05, 0.3, 0.5, 1.0, 4.0, 30.0])
-_POWERS = np.array([0.0, 0.0, 0.0, 0.5, 1.0, 1.0, 1.0])
-_ADD_ONE = 4
-_START = np.outer([4, 1, 1, 1], [0.3, 0.7, 2, 4, 3, 1, 1]).ravel() / 84
-"""The weight of each centre and concentration before any data: mostly close to add-half and add-one."""
-_NETWORK_WEIGHT = 6.0
-"""How many rows of its own a table needs to outweigh the rest of the network."""
-_START_WEIGHT = 15.0
-_ROUNDS = 12
+SCALES = np.array([0.003, 0.05, 0.3, 0.5, 1.0, 4.0, 30.0])
+POWERS = np.array([0.0, 0.0, 0.0, 0.5, 1.0, 1.0, 1.0])
+"""A concentration is scale * states ** power: from all but deterministic, through add-one, to all but the centre."""
+ADD_ONE = 4
+"""The kind that is add-one: the uniform centre, at a concentration of one per state."""
+CENTRE_ODDS = np.array([4.0, 1.5, 1.5])
+"""Before any data, for the uniform centre, the table's mean and the parents' main effects."""
+CONCENTRATION_ODDS = np.array([0.3, 0.7, 2.0, 4.0, 3.0, 1.0, 1.0])
+"""Before any data: mostly close to add-half and add-one."""
+START_ROWS = 15.0
+"""The table rows that those odds are worth, beside the network's own."""
+NETWORK_ROWS = 6.0
+"""The rows of its own that a table needs to outweigh the rest of the network."""
+ROUNDS = 12
+"""Of re-weighing the kinds. A fixed number keeps the result a smooth function of the counts."""
+UNSEEN_CASES = 0.02
+"""The states that a row has never shown keep at least this many cases between them."""
+
+_START = np.outer(CENTRE_ODDS, CONCENTRATION_ODDS).ravel() / (CENTRE_ODDS.sum() * CONCENTRATION_ODDS.sum())
+_LEAST_LOG_CENTRE = -30
+_LEAST_LOG_LIKELIHOOD = -200
+_LEAST_WEIGHT = 1e-12
+"""These three only keep logarithms and ratios finite."""
 _BATCH_CELLS = 2**16
 
 
@@ -37,7 +50,7 @@ def learned_pseudo_counts(structure: Structure, counts: Floats) -> Floats:
 def _learn(structure: Structure, counts: Floats) -> Floats:
     totals = structure.row_sums(counts)
     centres = _centres(structure, counts)
-    concentrations = _SCALES[:, None] * structure.row_cards ** _POWERS[:, None]
+    concentrations = SCALES[:, None] * structure.row_cards ** POWERS[:, None]
     rows_per_table = np.array(structure.sizes) // structure.cards
     table_of_row = np.repeat(np.arange(len(rows_per_table)), rows_per_table)
     seen = np.nonzero(totals)
@@ -53,28 +66,34 @@ def _learn(structure: Structure, counts: Floats) -> Floats:
         shares /= totals + concentrations[:, None]
         data_share += shares.sum(axis=0)
         pseudo += centre * np.repeat(np.einsum("gbr,gr->br", shares, concentrations), structure.row_cards, -1)
-    return pseudo / np.repeat(data_share, structure.row_cards, -1)
+    return _with_room_for_the_unseen(structure, counts, pseudo / np.repeat(data_share, structure.row_cards, -1))
+
+
+def _with_room_for_the_unseen(structure: Structure, counts: Floats, pseudo: Floats) -> Floats:
+    """However many other rows look deterministic, this one may hold a rare event that has not happened yet."""
+    unseen, totals = counts == 0, structure.row_sums(counts)
+    has, rest = structure.row_sums(pseudo * unseen), structure.row_sums(pseudo * ~unseen)
+    needs = UNSEEN_CASES / (1 - UNSEEN_CASES) * np.maximum((totals + rest) / (totals + 1), 1)
+    growth = np.divide(needs, has, out=np.ones(has.shape), where=(has > 0) & (has < needs))
+    return np.where(unseen, pseudo * np.repeat(growth, structure.row_cards, -1), pseudo)
 
 
 def _centres(structure: Structure, counts: Floats) -> Floats:
-    """Four guesses at every row: uniform, the table's mean, main effects, and the same row of like tables."""
+    """Three guesses at every row: uniform, the table's mean, and the product of each parent's own effect."""
     totals = structure.row_totals(counts)
     # A row's say grows only slowly with its cases, so that one busy row does not speak for the table.
-    votes = counts * (np.log1p(totals) / np.maximum(totals, 1e-300))
-    centres = np.empty((4, *counts.shape))
+    votes = counts * np.divide(np.log1p(totals), totals, out=np.zeros(totals.shape), where=totals > 0)
+    centres = np.empty((len(CENTRE_ODDS), *counts.shape))
     centres[0] = structure.uniform
-    for cells in _like_tables(structure):
+    for cells in _tables_by_shape(structure):
         # Axes: state, parents, table, batch. Sums over leading axes are the quick ones.
-        own, same = votes.T[cells], counts.T[cells]
-        parents = range(1, cells.ndim - 1)
+        own, parents = votes.T[cells], range(1, cells.ndim - 1)
         mean = _scaled(_others(own, tuple(parents)) + 1 / len(cells))
         log_effects = np.log(mean)
         for parent in parents if len(parents) > 1 else ():
             log_effects += np.log(_others(own, tuple(a for a in parents if a != parent)) / mean + 1)
-        effects = _scaled(np.exp(np.maximum(log_effects - log_effects.max(axis=0), -30)))
         centres[1].T[cells] = mean
-        centres[2].T[cells] = effects
-        centres[3].T[cells] = _scaled(_others(same, (cells.ndim - 1,)) + _scaled(np.sqrt(mean * effects)))
+        centres[2].T[cells] = _scaled(np.exp(np.maximum(log_effects - log_effects.max(axis=0), _LEAST_LOG_CENTRE)))
     return centres
 
 
@@ -88,20 +107,13 @@ def _scaled(values: Floats) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def _like_tables(structure: Structure) -> list[Ints]:
-    """The cells of tables whose nodes and parents have the same state names, matched by those names."""
-    orders = [sorted(range(len(states)), key=states.__getitem__) for states in structure.states]
-    labels = [tuple(sorted(states)) for states in structure.states]
-    cells = np.arange(structure.size)
-    groups = defaultdict(list)
-    for node, family in enumerate(structure.families):
-        parents = sorted(family[:-1], key=lambda parent: (labels[parent], structure.names[parent]))
-        table = cells[structure.span(node)].reshape(structure.shapes[node])
-        for axis, member in enumerate(family):
-            if labels[member] != structure.states[member]:
-                table = table.take(orders[member], axis)
-        members = [node, *parents]
-        groups[tuple([labels[m] for m in members])].append(table.transpose([family.index(m) for m in members]))
+def _tables_by_shape(structure: Structure) -> list[Ints]:
+    """The cells of tables that can be worked on side by side. They share nothing but the array operations."""
+    cells, groups = np.arange(structure.size), defaultdict(list)
+    for node, shape in enumerate(structure.shapes):
+        parents = sorted(range(len(shape) - 1), key=shape.__getitem__)
+        table = cells[structure.span(node)].reshape(shape).transpose(len(parents), *parents)
+        groups[table.shape].append(table)
     return [np.stack(tables, axis=-1) for tables in groups.values()]
 
 
@@ -127,7 +139,7 @@ def _likelihoods(
     logs = np.array(list(threaded(log_rising, list(centres), 20 * len(found))))
     alphas = concentrations[:, rows[firsts]]
     logs += gammaln(alphas) - gammaln(alphas + row_totals)
-    return np.exp(np.maximum(logs - logs.max(axis=(0, 1)), -200))
+    return np.exp(np.maximum(logs - logs.max(axis=(0, 1)), _LEAST_LOG_LIKELIHOOD))
 
 
 def _weights(likelihoods: Floats, tables: Ints, n_batches: int, n_tables: int) -> tuple[Floats, Floats]:
@@ -145,18 +157,18 @@ def _weights(likelihoods: Floats, tables: Ints, n_batches: int, n_tables: int) -
     members = csr_array((np.ones(len(tables)), np.arange(len(tables)), pointers), (len(pointers) - 1, len(tables)))
     ones = np.ones(len(_START))
     by_row = likelihoods * _START
-    for _ in range(_ROUNDS):
+    for _ in range(ROUNDS):
         by_row /= (by_row @ ones)[:, None]
         own = (members @ by_row).reshape(n_batches, n_tables, -1)
-        rest = _others(own, (1,)) + _START_WEIGHT * _START
-        by_table = (own + rest * (_NETWORK_WEIGHT / (rest @ ones))[..., None]).reshape(-1, len(_START))
-        expected = np.maximum(by_table[tables] - by_row, 1e-12)
+        rest = _others(own, (1,)) + START_ROWS * _START
+        by_table = (own + rest * (NETWORK_ROWS / (rest @ ones))[..., None]).reshape(-1, len(_START))
+        expected = np.maximum(by_table[tables] - by_row, _LEAST_WEIGHT)
         by_row = likelihoods * expected
     # The rival of all this is that every row is uniformly random, where add-one is the best there is.
-    log_ratios = np.log(likelihoods[:, _ADD_ONE] * (expected @ ones) / (by_row @ ones))
+    log_ratios = np.log(likelihoods[:, ADD_ONE] * (expected @ ones) / (by_row @ ones))
     plain = expit(np.bincount(tables // n_tables, log_ratios, n_batches))
     by_table, by_row = _scaled(by_table.T), _scaled(by_row.T)
     for weights, share in ((by_table, np.repeat(plain, n_tables)), (by_row, plain[tables // n_tables])):
         weights *= 1 - share
-        weights[_ADD_ONE] += share
+        weights[ADD_ONE] += share
     return by_table.reshape(*kinds, n_batches, n_tables), by_row.reshape(*kinds, len(tables))

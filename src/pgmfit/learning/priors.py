@@ -121,17 +121,17 @@ class Expert:
 Prior: TypeAlias = Literal["auto"] | Smoothing | BDeu | Expert | None
 
 
-def checked_prior(prior: Any, structure: Structure) -> Prior:
-    if isinstance(prior, Expert):
+def checked_prior(prior: Any, structure: Structure | None) -> Prior:
+    if isinstance(prior, Expert) and structure:
         expert_counts(prior, structure)
-    elif not (isinstance(prior, Smoothing | BDeu | None) or (isinstance(prior, str) and prior == "auto")):
+    elif not (isinstance(prior, Smoothing | BDeu | Expert | None) or (isinstance(prior, str) and prior == "auto")):
         raise PgmfitError(
             f"A prior must be 'auto', None, Smoothing(count), BDeu(size) or Expert(bn, weight), not {quote(prior)}."
         )
     return prior
 
 
-def named_priors(priors: Any, structure: Structure) -> dict[str, Prior]:
+def named_priors(priors: Any, structure: Structure | None) -> dict[str, Prior]:
     """One prior, a list or a dict, as a dict from the names that results show."""
     if isinstance(priors, Mapping):
         pairs = [(str(name), prior) for name, prior in priors.items()]

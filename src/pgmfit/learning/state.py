@@ -3,15 +3,19 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.types import Data, Floats
-from pgmfit.learning.estimate import Estimate, Settings, estimate
+from pgmfit.core.types import Bools, Data, Floats
+from pgmfit.inference.cells import logarithm
+from pgmfit.inference.marginals import family_marginals
+from pgmfit.learning.estimate import Estimate, Settings, estimate, updated
 from pgmfit.learning.information import Information, information
 from pgmfit.learning.tally import Tallier, Tally
+from pgmfit.networks.structure import Network
 from pgmfit.tables.codes import wanted_for
 from pgmfit.tables.scan import scan
 from pgmfit.tables.sources import is_dask
@@ -25,7 +29,7 @@ class State:
     settled_cases: Floats
     pending: Information | None = None
     measured: bool = True
-    """Whether all gaps were weighed by their information; if not, only complete families count."""
+    """Whether the gaps were weighed by their information, all at once. If not, their tables get no intervals."""
 
     @cached_property
     def cases(self) -> Floats:
@@ -37,19 +41,37 @@ class State:
         """The variables that have no value in any row."""
         return np.flatnonzero(self.tally.gaps == self.tally.n_rows).tolist()
 
-    def carried_counts(self, new: Tally) -> Floats:
-        """The counts that an update takes as known.
+    @property
+    def gapped(self) -> Bools:
+        """The cells of the tables that involve a variable with gaps."""
+        return self.settings.structure.involving(np.flatnonzero(self.tally.gaps).tolist())
+
+    def efficiency(self) -> Floats | None:
+        """Per cell, the share of a complete case that a row like these is worth; None if they are all complete."""
+        if not self.tally.gaps.any():
+            return None
+        if not self.measured:
+            raise PgmfitError("What rows with these gaps are worth is not measured. Pass fit.bn, for complete rows.")
+        structure, counts = self.settings.structure, self.estimate.counts
+        cases = structure.row_sums(self.estimate.tables * self.cases)
+        totals = self.tally.weight * structure.row_sums(family_marginals(Network(structure, self.estimate.tables)))
+        overall = structure.per_cell(
+            structure.table_sums(structure.normalised(counts) * self.cases) / self.tally.weight
+        )
+        shares = (cases + overall[structure.row_starts]) / (totals + 1)
+        return np.repeat(np.minimum(shares, 1), structure.row_cards)
+
+    def worth(self, new: Tally) -> Floats:
+        """Per cell, the cases with which its row enters an update.
 
         Expected counts are scaled down to the cases that they are worth, or a column that was once absent
         would weigh in with EM's guesses. Under a variable that is still hidden, they are all there is.
         """
         structure, counts = self.settings.structure, self.estimate.counts
-        if not self.tally.gaps.any():
-            return counts
-        shares = structure.normalised(counts)
-        scaled = shares * np.minimum(structure.row_totals(shares * self.cases), structure.row_totals(counts))
+        totals = structure.row_totals(counts)
+        worth = np.clip(structure.row_totals(structure.normalised(counts) * self.cases), np.minimum(totals, 1), totals)
         still_hidden = [node for node in self.unobserved if new.gaps[node] == new.n_rows]
-        return np.where(structure.involving(still_hidden), counts, scaled)
+        return np.where(structure.involving(still_hidden), totals, worth)
 
 
 def learn(
@@ -68,19 +90,22 @@ def learn(
     tallier = Tallier(structure, engine, settings.prior, settings.hidden, support)
     new, steps = scan(data, wanted_for(structure, settings.hidden), tallier, weights)
     with closing(steps):
-        tally, known = new, new.observed
-        if earlier:
-            tally, known = earlier.tally + new, earlier.carried_counts(new) + new.observed
+        tally = earlier.tally + new if earlier else new
         if not tally.n_rows:
             raise PgmfitError("The data have no rows. Give at least one.")
         if not np.isfinite(tally.weight):
             raise PgmfitError("The weights add up to more than a float can hold. Scale them down.")
-        result = estimate(settings, tally, known, steps, current, rng)
-        has_unobserved = (new.gaps == new.n_rows).any()
-        pending = None if has_unobserved else information(structure, new.observed, steps, result.tables, free)
-        measured = pending is not None or not len(steps)
-    cases = np.zeros(structure.size) if pending else structure.row_totals(new.observed)
-    if earlier:
-        cases, measured = cases + earlier.cases, measured and earlier.measured
-        result = replace(result, converged=result.converged and earlier.estimate.converged)
+        if earlier and earlier.tally.gaps.any():
+            result = updated(settings, earlier.estimate, earlier.worth(new), tally, new, steps, earlier.gapped)
+            observed, cases, measured = new.observed, earlier.cases, False
+        else:
+            result = estimate(settings, tally, steps, current, rng)
+            observed, cases, measured = tally.observed, np.zeros(structure.size), True
+        pending = information(structure, observed, steps, result.tables, free)
+        if not len(steps):
+            cases = cases + structure.row_totals(observed)
+        elif pending is None:
+            absent = structure.involving(np.flatnonzero(new.gaps == new.n_rows).tolist())
+            guessed = steps.sum(methodcaller("expect", logarithm(result.tables)))[:-1]
+            cases, measured = cases + structure.row_totals(observed + guessed * ~absent), False
     return State(settings, replace(tally, tables=None), result, cases, pending, measured)

@@ -10,14 +10,15 @@ import pyagrum as gum
 
 from pgmfit.core.errors import PgmfitError
 from pgmfit.learning.estimate import Estimate, Settings
+from pgmfit.learning.migration import from_version_1
 from pgmfit.learning.priors import BDeu, Expert, Prior, Smoothing, checked_prior
 from pgmfit.learning.state import State
 from pgmfit.learning.tally import Tally
 from pgmfit.networks.records import Details, from_record, to_record
-from pgmfit.networks.structure import Network
+from pgmfit.networks.structure import Network, checked_network
 
 FORMAT = "pgmfit-fit"
-VERSION = 1
+VERSION = 2
 
 _TALLY_SCALARS = ("n_rows", "weight", "blank_weight", "empty_rows", "engine")
 
@@ -53,9 +54,10 @@ def loads(raw: bytes, origin: str) -> tuple[State, Details]:
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it does not start as one")
         if document["version"] <= VERSION:
-            if document["version"] != VERSION or document["sha256"] != _checksum(document["fit"]):
+            if document["version"] < 1 or document["sha256"] != _checksum(document["fit"]):
                 raise ValueError("its content does not match its version and checksum")
-            return _state(document["fit"])
+            state, details = _state(document["fit"])
+            return (from_version_1(state, origin) if document["version"] == 1 else state), details
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError, gum.GumException) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise PgmfitError(f"{origin} is damaged or is not a saved fit: {reason}. Save the fit again.") from None
@@ -71,6 +73,7 @@ def _checksum(content: Any) -> str:
 
 def _state(content: dict[str, Any]) -> tuple[State, Details]:
     (structure, tables), details = from_record(content["network"])
+    checked_network(structure, tables)
     observed, counts, cases = (
         np.array(content[key], float).reshape(structure.size)
         for key in ("observed_counts", "counts", "effective_cases")

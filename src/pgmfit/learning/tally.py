@@ -33,6 +33,8 @@ class Tally:
     engine: str
     tables: Floats | None = None
     """The estimate from these rows alone, if the engine gives one."""
+    seen_beside_gaps: frozenset[tuple[int, int]] = frozenset()
+    """Nodes and states that were seen, though `observed` may not show it."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -43,6 +45,7 @@ class Tally:
             self.blank_weight + other.blank_weight,
             self.empty_rows + other.empty_rows,
             other.engine,
+            seen_beside_gaps=self.seen_beside_gaps | other.seen_beside_gaps,
         )
 
 
@@ -96,7 +99,13 @@ class Tallier:
             counts = count(structure, codes, weights)
         rows = np.flatnonzero(any_gap & ~blank & (cases > 0))
         steps = self._steps(codes.take(rows, axis=1), cases[rows], lambda row: place(int(rows[row])))
-        return Tally(counts, gaps, n_rows, weight, float(cases[blank].sum()), empty_rows, engine), steps
+        seen = frozenset(
+            (node, state)
+            for node in range(len(codes))
+            if not structure.rows(counts, node).any(axis=0).all()
+            for state in np.unique(codes[node, rows]).tolist()
+        )
+        return Tally(counts, gaps, n_rows, weight, float(cases[blank].sum()), empty_rows, engine, None, seen), steps
 
     def _steps(self, codes: Codes, weights: Floats, place: Place) -> Iterator[OpenFamilies]:
         for span, families in open_families(self.structure, codes, weights, place):

@@ -36,8 +36,11 @@ def notes(state: State) -> list[str]:
         )
     if state.settings.fixed:
         found.append(f"No intervals for {listing(names[node] for node in state.settings.fixed)}: fixed, not learned.")
-    if not state.measured and not state.unobserved:
-        found.append("Intervals count complete families only, which suits gaps that fall completely at random.")
+    if not state.measured:
+        found.append(
+            "No intervals for tables that involve a variable with gaps: what those rows are worth is not measured "
+            "in a large fit, on Dask or after an update."
+        )
     return found
 
 
@@ -87,7 +90,9 @@ def _intervals(state: State, level: float, cells: Ints) -> tuple[Floats, Floats]
     betaincinv(hits + 0.5, misses + 0.5, tail, out=lower, where=hits >= 0.5)
     betaincinv(hits + 0.5, misses + 0.5, 1 - tail, out=upper, where=misses >= 0.5)
     lower[structure.uniform[cells] == 1] = 1
-    absent = (structure.involving(state.unobserved) | ~state.settings.free)[cells]
+    absent = (structure.involving(state.unobserved) | ~state.settings.free | (state.gapped & (not state.measured)))[
+        cells
+    ]
     return np.where(absent, np.nan, np.minimum(lower, estimates)), np.where(
         absent, np.nan, np.maximum(upper, estimates)
     )

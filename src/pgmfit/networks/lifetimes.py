@@ -14,7 +14,7 @@ from typing import Any
 
 import pyagrum as gum
 
-_POINTS_INTO_A_NETWORK = re.compile(r"pyagrum\.\w*(Tensor|Variable|Instantiation|IBayesNet|VariableNodeMap)")
+_POINTS_INTO_A_NETWORK = re.compile(r"pyagrum\.\w*(Tensor|Variable|Instantiation|IBayesNet)")
 _GAINS_POINTERS = ("__init__", "add", "addVarsFromModel", "addVarsFromNames")
 
 
@@ -51,6 +51,11 @@ def guard_pyagrum() -> None:
             if not inspect.isfunction(method):
                 continue
             changes_self = name in _GAINS_POINTERS and not issubclass(kind, gum.BayesNet)
-            if changes_self or _POINTS_INTO_A_NETWORK.search(str(method.__annotations__.get("return"))):
+            # A tensor's quotient is the one such result that has no annotation.
+            if (
+                changes_self
+                or name.endswith("div__")
+                or _POINTS_INTO_A_NETWORK.search(str(method.__annotations__.get("return")))
+            ):
                 guarded = _guarded(method, changes_self=changes_self)
                 setattr(kind, name, staticmethod(guarded) if isinstance(member, staticmethod) else guarded)

@@ -124,6 +124,16 @@ class Structure:
         """For each cell, the sum of its row."""
         return np.repeat(self.row_sums(flat), self.row_cards, axis=-1)
 
+    def state_totals(self, flat: Floats) -> Floats:
+        """For each cell, the sum of its column: all rows of its table, at the same state."""
+        return np.bincount(self.state_numbers, flat).astype(float)[self.state_numbers]
+
+    @cached_property
+    def state_numbers(self) -> Ints:
+        """Each cell's own state, numbered through all the nodes."""
+        firsts = self.per_cell(np.cumsum(self.cards) - self.cards)
+        return firsts + np.arange(self.size) - np.repeat(self.row_starts, self.row_cards)
+
     def per_cell(self, per_node: Any) -> Any:
         """One value per node, repeated for each cell of its table."""
         return np.repeat(per_node, self.sizes)

@@ -1,0 +1,107 @@
+"""The kinds of fit that the common checks run on. A new model, engine or option adds a line to `CASES`."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from oracles import banded_network, factor_rows, rebuilt, shuffled, states_of, tables_of
+
+import pgmfit as pf
+
+SIZES = [3, 12, 40, 200]
+
+
+def respelled(text):
+    """Another name, which sorts differently and which no other variable's states share."""
+    return f"{text[::-1]} ({len(text)})'"
+
+
+def original(text):
+    return text.rpartition(" (")[0][::-1]
+
+
+@dataclass
+class Discrete:
+    """A network's fit under some options. `truth` doubles as the template."""
+
+    options: dict = field(default_factory=dict)
+    missing: float = 0.0
+    weighted: bool = False
+
+    @property
+    def tolerance(self):
+        return 2e-4 if self.missing else 1e-12
+
+    @staticmethod
+    @cache
+    def truth(size):
+        return banded_network(size, size, most=3)
+
+    def rows(self, truth, n, seed=0):
+        rows = pf.sample(truth, n, seed=seed, missing=self.missing, engine="numpy")
+        return rows.assign(cases=np.arange(n) % 3) if self.weighted else rows
+
+    def fit(self, truth, rows, rename=lambda text: text):
+        return pf.fit(truth, rows, weights="cases" if self.weighted else None, **self.options)
+
+    def changed(self, truth, rows, rng, rename):
+        """The truth and its rows, renamed and in other orders."""
+        names = list(states_of(truth))
+        rows = rows.assign(**{name: rows[name].cat.rename_categories(rename) for name in names})
+        return rebuilt(truth, rng, rename), rows.rename(columns={name: rename(name) for name in names})
+
+    def numbers(self, fitted, restore=lambda text: text):
+        """The estimates, under keys that depend on the original names alone."""
+        return tables_of(rebuilt(fitted.bn, np.random.default_rng(0), restore))
+
+    def n_parameters(self, truth):
+        return truth.dim()
+
+
+@dataclass
+class Gaussian:
+    tolerance = 1e-6
+    missing = 0.0
+    weighted = False
+
+    @staticmethod
+    @cache
+    def truth(size):
+        names = [f"n{i}" for i in range(size)]
+        edges = [(names[i], names[j]) for i in range(size) for j in {(i + 1) % size, (i + 4) % size} - {i}]
+        return pf.fit_ggm(edges, pd.DataFrame(factor_rows(np.random.default_rng(size), 500, size), columns=names))
+
+    def rows(self, truth, n, seed=0):
+        return truth.sample(n, seed=seed)
+
+    def fit(self, truth, rows, rename=lambda text: text):
+        return pf.fit_ggm(truth.adjacency, rows)
+
+    def changed(self, truth, rows, rng, rename):
+        order = shuffled(rng, truth.mean.index)
+        graph, covariance = (
+            m.loc[order, order].rename(rename).rename(columns=rename) for m in (truth.adjacency, truth.covariance)
+        )
+        other = pf.fit_ggm(graph, covariance=covariance, n=truth.n_rows, mean=truth.mean.rename(rename))
+        return other, rows.rename(columns=rename)
+
+    def numbers(self, fitted, restore=lambda text: text):
+        precision = fitted.precision.rename(restore).rename(columns=restore).sort_index().sort_index(axis=1)
+        mean = fitted.mean.rename(restore).sort_index()
+        return {"precision": precision.to_numpy(), "mean": mean.to_numpy(), "p": np.nan_to_num(fitted.p_value)}
+
+    def n_parameters(self, truth):
+        return truth.n_parameters
+
+
+CASES = {
+    "default": Discrete(),
+    "pyagrum, add one": Discrete({"engine": "pyagrum", "prior": pf.Smoothing(1)}),
+    "pyagrum, weights": Discrete({"engine": "pyagrum", "prior": pf.BDeu(4)}, weighted=True),
+    "pyagrum, gaps": Discrete({"engine": "pyagrum", "prior": pf.Smoothing(1)}, missing=0.03),
+    "pandas": Discrete({"engine": "pandas", "prior": pf.Smoothing(0.5)}),
+    "numpy, weights": Discrete({"engine": "numpy"}, weighted=True),
+    "gaps": Discrete(missing=0.1),
+    "gaussian": Gaussian(),
+}

@@ -1,0 +1,73 @@
+"""What every model, engine and option must do, at the sizes that users have."""
+
+import copy
+import pickle
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from cases import CASES, SIZES, original, respelled
+from oracles import difference, shuffled
+
+import pgmfit as pf
+
+ROWS = 600
+
+
+@pytest.fixture(scope="module", params=[(name, size) for name in CASES for size in SIZES], ids=str)
+def job(request):
+    case = CASES[request.param[0]]
+    truth = case.truth(request.param[1])
+    rows = case.rows(truth, ROWS)
+    return case, truth, rows, case.fit(truth, rows)
+
+
+def assert_same(case, first, second, restore=lambda text: text):
+    assert difference(case.numbers(first), case.numbers(second, restore)) <= case.tolerance
+
+
+def test_names_and_orders_change_nothing(job):
+    case, truth, rows, fitted = job
+    rng = np.random.default_rng(0)
+    other, rows = case.changed(truth, rows, rng, respelled)
+    again = case.fit(other, rows.sample(frac=1, random_state=0)[shuffled(rng, rows)], respelled)
+    assert_same(case, fitted, again, original)
+    assert pf.kl(other, again) == pytest.approx(pf.kl(truth, fitted), rel=100 * case.tolerance)
+
+
+def test_splitting_into_files_changes_nothing(job):
+    case, truth, rows, fitted = job
+    rows[:1].to_csv("a.csv", index=False)
+    rows[1:250].to_parquet("b.parquet")
+    again = case.fit(truth, ["a.csv", "b.parquet", rows[250:]])
+    assert again.n_rows == ROWS
+    assert_same(case, fitted, again)
+
+
+def test_dask_changes_nothing(job):
+    case, truth, rows, fitted = job
+    with dask.config.set(scheduler="synchronous"):
+        assert_same(case, fitted, case.fit(truth, dd.from_pandas(rows, 2)))
+
+
+def test_keeping_a_fit_changes_nothing(job):
+    case, _, _, fitted = job
+    copies = [pickle.loads(pickle.dumps(fitted)), copy.deepcopy(fitted)]
+    if hasattr(fitted, "save"):
+        fitted.save("fit.json")
+        copies.append(pf.load_fit("fit.json"))
+    for other in copies:
+        assert difference(case.numbers(fitted), case.numbers(other)) == 0
+        assert other.summary().equals(fitted.summary())
+        assert repr(other) == repr(fitted)
+
+
+def test_many_rows_recover_the_truth(job):
+    """The KL of a right fit is a chi-square over 2 N ln 2. Gaps cost a share of the rows, and weights two fifths."""
+    case, truth, _, _ = job
+    n, parameters = 10_000, case.n_parameters(truth)
+    effective = n * (1 - case.missing) ** 4 * (0.6 if case.weighted else 1)
+    chi_square = pf.kl(truth, case.fit(truth, case.rows(truth, n, seed=1))) * 2 * np.log(2)
+    assert chi_square * effective < parameters + 4 * (2 * parameters) ** 0.5
+    assert chi_square * n > 0.8 * parameters - 4 * (2 * parameters) ** 0.5

@@ -1,0 +1,76 @@
+"""What released versions saved opens whole. The files in tests/data never change."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import DATA
+
+import pgmfit as pf
+
+OLD = DATA / "0.1.0"
+FITS = ["gaps", "hidden", "expert", "fractional", "scrambled", "updated"]
+
+
+def unpickled(name):
+    return pickle.loads((OLD / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", [*FITS, "gaps.pickle"])
+def test_a_fit_of_version_1(name):
+    """The CSV files hold 0.1.0's summaries; for the scrambled fit, that of its NumPy engine."""
+    fitted = unpickled("gaps") if name == "gaps.pickle" else pf.load_fit(OLD / f"{name}.json")
+    name = name.removesuffix(".pickle")
+    saved = json.loads((OLD / f"{name}.json").read_text())["fit"]
+    expected = pd.read_csv(OLD / f"{name}.csv", dtype={"state": str}).fillna({"parents": ""})
+    fitted.save("again.json")
+    for opened in (fitted, pf.load_fit("again.json")):
+        pd.testing.assert_frame_equal(opened.summary()[list(expected)], expected, rtol=0, atol=1e-9)
+        assert (opened.n_rows, opened.engine, opened.converged, opened.n_iter, list(opened.hidden)) == tuple(
+            saved[key] for key in ("n_rows", "engine", "converged", "n_iter", "hidden")
+        )
+        assert opened.trace.tolist() == saved["trace"]
+    rows = pf.sample(fitted, 1, seed=1).assign(w=1)
+    assert np.abs(fitted.update(rows).summary()["estimate"] - expected["estimate"]).mean() < 0.02
+
+
+def test_priors_and_options_survive():
+    expert = pf.load_fit(OLD / "expert.json")
+    asia = pf.datasets.asia()
+    assert expert.prior == pf.Expert(asia, {name: i + 1 for i, name in enumerate(pf.sample(asia, 0))})
+    assert pf.cpt(expert.update(pf.sample(asia, 500, seed=1)), "smoke").equals(pf.cpt(expert, "smoke"))
+    chain = pf.load_fit(OLD / "chain.json")
+    assert (chain.prior, pf.cpt(chain, "B")["x"].tolist()) == (None, pytest.approx([0.888649, 0.180010], abs=1e-5))
+
+
+def test_a_fit_that_cannot_be_mended_opens_and_says_so():
+    with pytest.warns(pf.ConvergenceWarning, match="fit them again"):
+        fitted = pf.load_fit(OLD / "scrambled-em.json")
+    saved = json.loads((OLD / "scrambled-em.json").read_text())["fit"]
+    assert fitted.summary()["estimate"].tolist() == [p for node in saved["network"]["nodes"] for p in node["table"]]
+    assert not fitted.converged
+    assert fitted.summary()["lower"].isna().all()
+
+
+MARKS = [["mechanics", "vectors", "algebra"], ["algebra", "analysis", "statistics"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "refit"),
+    [
+        ("frets", lambda: pf.fit_ggm([("l1", "b1"), ("b1", "b2"), ("b2", "l2"), ("l2", "l1")], pf.datasets.frets())),
+        ("marks-after-use", lambda: pf.fit_ggm(MARKS, pf.datasets.marks())),
+        ("marks-covariance", lambda: pf.fit_ggm(MARKS, covariance=pf.datasets.marks().cov(ddof=0))),
+    ],
+)
+def test_a_pickled_gaussian_fit(name, refit):
+    old, new = unpickled(name), refit()
+    assert repr(old) == repr(new)
+    for part in ("precision", "covariance", "partial_correlations", "adjacency"):
+        pd.testing.assert_frame_equal(getattr(old, part), getattr(new, part))
+    pd.testing.assert_series_equal(old.mean, new.mean)
+    pd.testing.assert_frame_equal(old.summary(), new.summary())
+    assert (old.missing, old.n_rows, old.dof) == (new.missing, new.n_rows, new.dof)
+    assert pf.kl(old, new) == pytest.approx(0, abs=1e-12)

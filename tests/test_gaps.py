@@ -217,7 +217,7 @@ def test_an_interrupt_stops_em_and_its_bar(monkeypatch, capsys):
 
 
 def test_impute_gives_each_column_one_faithful_type(monkeypatch):
-    monkeypatch.setattr("pgmfit.tables.chunk.CHUNK_ROWS", 2)
+    monkeypatch.setattr("pgmfit.readers.frames.CHUNK_ROWS", 2)
     bn = network({"A": ["1", "300"]}, tables={"A": [0.1, 0.9]})
     ordered = pf.impute(bn, pd.DataFrame({"A": pd.Categorical([1, 1, None], ordered=True)}))["A"]
     assert ordered.dtype == pd.CategoricalDtype([1, 300], ordered=True)

@@ -22,9 +22,10 @@ def pieces(data, size):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("pgmfit.tables.delimited._BLOCK_BYTES", 2**14)
-    monkeypatch.setattr("pgmfit.tables.columnar.CHUNK_ROWS", 700)
-    monkeypatch.setattr("pgmfit.tables.chunk.CHUNK_ROWS", 700)
+    monkeypatch.setattr("pgmfit.readers.blocks.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("pgmfit.core.unpacking.BLOCK_BYTES", 2**12)
+    monkeypatch.setattr("pgmfit.readers.parquet.CHUNK_ROWS", 700)
+    monkeypatch.setattr("pgmfit.readers.frames.CHUNK_ROWS", 700)
 
 
 def sources(data):
@@ -42,7 +43,7 @@ def test_streams_give_the_fit_of_the_whole(missing, request, monkeypatch):
     data = pf.sample(TRUTH, 3000, seed=1, missing=missing).assign(w=np.arange(3000) % 4)
     whole = pf.fit(TRUTH, data, weights="w")
     request.getfixturevalue("small_chunks")
-    monkeypatch.setattr("pgmfit.tables.scan.MEMORY_BUDGET", 20_000)
+    monkeypatch.setattr("pgmfit.readers.scan.MEMORY_BUDGET", 20_000)
     for source in sources(data):
         streamed = pf.fit(TRUTH, source, weights="w")
         assert (streamed.n_rows, difference(streamed, whole)) == (3000, pytest.approx(0, abs=1e-10))

@@ -133,7 +133,7 @@ def test_paths(tmp_path, monkeypatch):
         ("folder.bif", "directory"),
         ("no.bif", "No such"),
         ("a.pkl", "must end"),
-        ("plain.bif.gz", "gzip"),
+        ("plain.bif.gz", "inflate"),
     ]:
         with pytest.raises(pf.PgmfitError, match=message):
             pf.load_bn(name)
@@ -168,6 +168,7 @@ def test_the_shared_spellings():
             pf.load_bn(path)
 
 
+@pytest.mark.filterwarnings("ignore::pgmfit.PortabilityWarning")
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("extension", FORMATS)
 def test_saving_round_trips_exactly_or_refuses(extension, seed):
@@ -185,6 +186,7 @@ def test_saving_round_trips_exactly_or_refuses(extension, seed):
     assert list(Path().iterdir()) == [path]
 
 
+@pytest.mark.filterwarnings("ignore::pgmfit.PortabilityWarning")
 @pytest.mark.parametrize("seed", range(30))
 def test_bif_holds_any_text(seed):
     rng = np.random.default_rng(seed)
@@ -220,9 +222,9 @@ def test_a_failed_write_keeps_the_old_file_and_its_mode(monkeypatch):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("name", ["n.bif", "n.bif.gz", "n.bifxml", "n.net", "n.dsl", "n.xdsl"])
+@pytest.mark.parametrize("name", ["n.bif", "n.bif.gz", "n.bifxml", "n.net", "n.dsl", "n.xdsl", "n.jgum", "n.bgum"])
 def test_damaged_files_give_a_network_or_our_error(name):
-    pf.save_bn(random_network(np.random.default_rng(1), 4), name)
+    (gum.saveBN if "gum" in name else pf.save_bn)(random_network(np.random.default_rng(1), 4), name)
     script = """
         import pathlib, random, sys
         import pgmfit as pf

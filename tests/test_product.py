@@ -74,7 +74,9 @@ def test_the_module_runs_as_a_command():
 def test_importing_is_light_and_survives_warnings_as_errors():
     result = python("-W", "error", "-c", "import sys, pgmfit; print(*sys.modules)")
     assert result.returncode == 0
-    assert not {"matplotlib", "scipy", "dask", "tqdm", "pygraphviz", "ftfy"} & set(result.stdout.split())
+    assert not {"matplotlib", "scipy", "dask", "tqdm", "pygraphviz", "chardet", "pyreadstat"} & set(
+        result.stdout.split()
+    )
 
 
 def listed_names(module, qualified):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyreadstat
 import pytest
 from oracles import difference, network, python, random_network
 
@@ -226,14 +227,23 @@ def test_bad_tables(data, message):
         pf.fit(BN, data)
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.csv.xz", "t.csv.zip", "t.parquet", "t.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["t.csv", "t.csv.gz", "t.csv.xz", "t.csv.zip", "t.parquet", "t.xlsx", "t.dta", "t.sav", "t.arff"]
+)
 def test_damaged_tables_give_a_fit_or_our_error(name):
-    {"parquet": FRAME.to_parquet, "xlsx": FRAME.to_excel}.get(name.split(".")[1], FRAME.to_csv)(name)
-    pf.save_bn(BN, "n.bif")
+    declared = "".join(f"@attribute {column} {{{','.join(set(cells))}}}\n" for column, cells in FRAME.items())
+    {
+        "parquet": FRAME.to_parquet,
+        "xlsx": FRAME.to_excel,
+        "dta": lambda name: FRAME.astype("category").to_stata(name, version=118),
+        "sav": lambda name: pyreadstat.write_sav(FRAME, name),
+        "arff": lambda name: written(f"@relation r\n{declared}@data\n{TEXT[11:]}", name=name),
+    }.get(name.split(".")[1], FRAME.to_csv)(name)
+    pf.save_bn(BN, "n.xml")
     script = """
 import pathlib, random, sys
 import pgmfit as pf
-path, bn, refused = pathlib.Path(sys.argv[1]), pf.load_bn("n.bif"), 0
+path, bn, refused = pathlib.Path(sys.argv[1]), pf.load_bn("n.xml"), 0
 good = path.read_bytes()
 for seed in range(200):
     rng, raw = random.Random(seed), bytearray(good)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pgmfit import core, datasets  # noqa: F401 - core loads pyAgrum safely, so it comes first
-from pgmfit.core.errors import ConvergenceWarning, ImpossibleRowWarning, PgmfitError
+from pgmfit.core.errors import ConvergenceWarning, ImpossibleRowWarning, PgmfitError, PortabilityWarning
 from pgmfit.evaluation.curves import learning_curve, rows_needed
 from pgmfit.evaluation.distances import Distance, distance
 from pgmfit.evaluation.divergence import kl, kl_by_node
@@ -16,7 +16,8 @@ from pgmfit.learning.result import Fit, load_fit
 from pgmfit.networks.cpts import cpt, randomize
 from pgmfit.networks.files import load_bn, save_bn
 from pgmfit.networks.sampling import sample
-from pgmfit.tables.template import make_bn
+from pgmfit.readers.file import File
+from pgmfit.rows.make_bn import make_bn
 
 if TYPE_CHECKING:
     from pgmfit import plot
@@ -30,10 +31,12 @@ __all__ = [
     "ConvergenceWarning",
     "Distance",
     "Expert",
+    "File",
     "Fit",
     "GaussianFit",
     "ImpossibleRowWarning",
     "PgmfitError",
+    "PortabilityWarning",
     "Smoothing",
     "cpt",
     "cross_validate",

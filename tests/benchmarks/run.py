@@ -16,6 +16,7 @@ from gaps_and_distances import distances, gaps
 from gaussian import gaussian
 from large_data import large_data
 from oracles import CORPUS
+from small_files import small_files
 from study import study
 
 PARTS = [
@@ -31,6 +32,7 @@ PARTS = [
     accuracy,
     exchange,
     study,
+    small_files,
 ]
 
 if __name__ == "__main__":

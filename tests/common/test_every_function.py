@@ -27,8 +27,8 @@ class Job:
 
 
 def reloaded(job):
-    pf.save_bn(job.fitted, "n.bif")
-    return job.tables(pf.load_bn("n.bif"))
+    pf.save_bn(job.fitted, "n.bifxml")
+    return job.tables(pf.load_bn("n.bifxml"))
 
 
 def template(job):

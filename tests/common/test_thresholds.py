@@ -59,8 +59,8 @@ def test_the_widths_of_integers(states, engine):
 @pytest.mark.parametrize(
     ("constant", "value"),
     [
-        ("pgmfit.tables.scan.MEMORY_BUDGET", 0),
-        ("pgmfit.tables.chunk.CHUNK_ROWS", 77),
+        ("pgmfit.readers.scan.MEMORY_BUDGET", 0),
+        ("pgmfit.readers.frames.CHUNK_ROWS", 77),
         ("pgmfit.inference.plan.BATCH_CELLS", 5000),
         ("pgmfit.inference.plan._BATCH_GAPS", 500),
         ("pgmfit.inference.cells.BLOCK_CELLS", 1),

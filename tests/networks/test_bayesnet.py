@@ -137,7 +137,7 @@ def test_a_full_temporary_disk_is_named(call, tmp_path, monkeypatch):
     (folder := tmp_path / "small disk").mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     script = f"""
-    import resource, pgmfit as pf, pgmfit.tables.scan as spool
+    import resource, pgmfit as pf, pgmfit.readers.scan as spool
     bn, spool.MEMORY_BUDGET = pf.datasets.asia(), 0
     resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
     {call}

@@ -34,6 +34,16 @@ class ImpossibleRowWarning(UserWarning):
     """
 
 
+class PortabilityWarning(UserWarning):
+    """A network was saved whole, but other tools will not read some name or label in that format.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("ignore", pf.PortabilityWarning)  # only pgmfit will read the files
+    """
+
+
 class TooCostlyError(PgmfitError):
     """Exact inference would pass its limit. Callers that can estimate instead catch this."""
 

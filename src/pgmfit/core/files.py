@@ -1,4 +1,4 @@
-"""Files in and out: text from bytes, atomic writes, and private scratch files."""
+"""Files in and out: errors that name the file, atomic writes, and private scratch files."""
 
 import os
 import secrets
@@ -17,13 +17,6 @@ def as_path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise PgmfitError(f"Expected the path of a file, not this {type(path).__name__}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on Excel's "~$book.xlsx"
-
-
-def decode(raw: bytes) -> str:
-    """Text from UTF-8, UTF-16 or Windows-1252."""
-    from ftfy import guess_bytes
-
-    return guess_bytes(raw)[0].removeprefix("\ufeff")
 
 
 @contextmanager

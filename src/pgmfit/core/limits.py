@@ -6,6 +6,19 @@ MAX_NETWORK_CELLS = 2**25
 MAX_NETWORK_FILE_BYTES = 2**28
 """Size of a network file, unpacked."""
 
+MAX_NETWORK_GROWTH = 12
+MIN_NETWORK_ALLOWANCE = 2**25
+"""A packed network file may unpack to so many times its size, or to so many bytes if that is more."""
+
+MAX_IMPLIED_CELLS = 2**23
+"""Probabilities that a network file may imply, by default rows and the like, beyond one per byte."""
+
+MAX_FILE_NODES = 100_000
+"""Nodes in a network file."""
+
+MAX_XML_ELEMENTS = 1_000_000
+"""Elements in a network file that is XML."""
+
 MAX_PARENTS = 60
 """Parents of one node, since an array has at most 64 axes."""
 
@@ -23,6 +36,19 @@ MAX_INFERRED_FRACTIONS = 20
 
 MAX_TITLE_ROWS = 200
 """Rows of a file that are searched for the header."""
+
+MAX_ROW_BYTES = 2**22
+"""Size of one row of a text file."""
+
+MAX_COLUMNS = 100_000
+"""Columns of a text file."""
+
+MAX_TABLE_GROWTH = 100
+MIN_TABLE_ALLOWANCE = 2**28
+"""A table's file may unpack to so many times its size, or to so many bytes or cells if that is more."""
+
+MAX_WHOLE_CELLS = 10_000_000
+"""Cells of a sheet or ARFF file, and bytes of aligned text. These are read whole into Python objects."""
 
 MAX_SAMPLE_CELLS = 2**32
 """Rows times variables in one sample."""

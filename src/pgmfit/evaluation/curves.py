@@ -22,7 +22,7 @@ from pgmfit.learning.priors import Prior, checked_prior, named_priors, tables_fr
 from pgmfit.learning.result import Fit
 from pgmfit.networks.convert import network_of
 from pgmfit.networks.sampling import draw, make_gaps
-from pgmfit.tables.codes import all_codes, hidden_nodes
+from pgmfit.rows.codes import all_codes, hidden_nodes
 
 if TYPE_CHECKING:
     from pgmfit.gaussian.result import GaussianFit

@@ -18,7 +18,7 @@ from pgmfit.learning.estimate import Settings, estimate
 from pgmfit.learning.priors import Prior, tables_from
 from pgmfit.learning.tally import Tallier
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.scan import Spool
+from pgmfit.readers.scan import Spool
 
 Score = Callable[[Floats], Floats]
 """From a batch of tables to a number for each."""

@@ -14,11 +14,11 @@ from pgmfit.core.types import Bools, Data, Floats
 from pgmfit.evaluation.kinds import is_gaussian
 from pgmfit.inference.queries import completions, log_likelihoods, posteriors
 from pgmfit.networks.convert import network_of
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.codes import encode, hidden_nodes, wanted_for
-from pgmfit.tables.filling import filled_frame, joined
-from pgmfit.tables.headers import Wanted
-from pgmfit.tables.sources import chunks
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.readers.sources import chunks
+from pgmfit.rows.codes import encode, hidden_nodes, wanted_for
+from pgmfit.rows.filling import filled_frame, joined
 
 Table = TypeVar("Table", bound=pd.Series | pd.DataFrame)
 

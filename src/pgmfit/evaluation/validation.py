@@ -17,7 +17,7 @@ from pgmfit.learning.counting import count
 from pgmfit.learning.priors import BDeu, Smoothing, named_priors, tables_from
 from pgmfit.networks.convert import structure_of
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.codes import all_codes, hidden_nodes
+from pgmfit.rows.codes import all_codes, hidden_nodes
 
 _USUAL_PRIORS = ("auto", Smoothing(0.5), Smoothing(1), BDeu(1), BDeu(10))
 

@@ -12,6 +12,8 @@ from pgmfit.gaussian.linalg import NoEstimateError
 from pgmfit.gaussian.moments import Sample, sample_from_covariance, sample_from_data
 from pgmfit.gaussian.result import GaussianFit
 from pgmfit.gaussian.solver import solve
+from pgmfit.readers.sources import is_file
+from pgmfit.rows.matrices import symmetric_matrix
 
 TOL = 1e-8
 MAX_ITER = 10_000
@@ -48,8 +50,8 @@ def fit_ggm(
         of a table that the graph does not name are ignored; a clique of one adds a variable with no edge.
     data : array or table, optional
         Rows without gaps, in any form that `fit` reads. Their covariance has the divisor n.
-    covariance : array or DataFrame, optional
-        In place of `data`.
+    covariance : array, DataFrame, path or File, optional
+        In place of `data`. A text file or sheet holds it in full or as a triangle.
     n : int, optional
         The rows behind `covariance`. Likelihoods, tests and standard errors need it.
     mean : Series, dict, array or float, optional
@@ -78,6 +80,9 @@ def fit_ggm(
     tol, max_iter = checks.positive(tol, "tol"), checks.whole(max_iter, "max_iter")
     known = read_graph(graph)
     if data is None:
+        if is_file(covariance):
+            covariance, stated = symmetric_matrix(covariance)
+            n = stated if n is None else n
         sample = sample_from_covariance(covariance, None if n is None else checks.whole(n, "n"), mean, known)
     else:
         sample = sample_from_data(data, known)

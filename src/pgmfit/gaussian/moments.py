@@ -12,10 +12,10 @@ from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Data, Floats
 from pgmfit.gaussian.graphs import Graph, check_count, check_square, labelled_matrix
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted, find_columns
-from pgmfit.tables.numbers import numbers_in
-from pgmfit.tables.scan import total
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted, find_columns
+from pgmfit.readers.scan import total
+from pgmfit.rows.numbers import numbers_in
 
 
 class Sample(NamedTuple):

@@ -18,10 +18,10 @@ from pgmfit.gaussian.fitting import fit_sample
 from pgmfit.gaussian.linalg import cholesky, log_determinant
 from pgmfit.gaussian.moments import Moments, as_table
 from pgmfit.gaussian.result import GaussianFit
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted
-from pgmfit.tables.numbers import numbers_in
-from pgmfit.tables.sources import chunks
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.readers.sources import chunks
+from pgmfit.rows.numbers import numbers_in
 
 
 def names_of(model: GaussianFit) -> tuple[str, ...]:

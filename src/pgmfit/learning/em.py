@@ -10,7 +10,7 @@ import numpy as np
 from pgmfit.core.types import Bools, Floats
 from pgmfit.inference.cells import logarithm
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.scan import Kept
+from pgmfit.readers.scan import Kept
 
 
 class Point(NamedTuple):

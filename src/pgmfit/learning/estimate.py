@@ -16,7 +16,7 @@ from pgmfit.learning.starts import best_run
 from pgmfit.learning.tally import Tally
 from pgmfit.networks.relabel import largest_first, relabelled
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.scan import Kept
+from pgmfit.readers.scan import Kept
 
 TOL = 1e-10
 MAX_ITER = 2000

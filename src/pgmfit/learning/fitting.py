@@ -16,8 +16,8 @@ from pgmfit.learning.state import learn
 from pgmfit.networks.convert import as_bn, structure_of, values_of
 from pgmfit.networks.records import Details
 from pgmfit.networks.structure import checked_network
-from pgmfit.tables.codes import hidden_nodes
-from pgmfit.tables.weights import weight_column
+from pgmfit.rows.codes import hidden_nodes
+from pgmfit.rows.weights import weight_column
 
 
 def fit(
@@ -43,7 +43,7 @@ def fit(
     bn : BayesNet or Fit
         Gives the variables, states and arcs. Its probabilities are read only for `fixed` nodes.
     data : table
-        A pandas, Arrow, Polars or Dask frame; a CSV, TSV, Parquet or xlsx file; a folder of Parquet files;
+        A pandas, Arrow, Polars or Dask frame; a text, Parquet, xlsx, ARFF, Stata or SPSS file; a `File`;
         or an iterable of those. Columns and cells are matched by name. It is read once, a chunk at a time.
     prior : "auto", None, Smoothing, BDeu or Expert
         "auto" is learned from the data and never gives a zero. None is maximum likelihood, under which a

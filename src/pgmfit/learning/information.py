@@ -11,7 +11,7 @@ from pgmfit.inference.queries import OpenFamilies
 from pgmfit.learning.em import Problem, maximise
 from pgmfit.learning.estimate import MAX_ITER, TOL
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.scan import Kept, Spool
+from pgmfit.readers.scan import Kept, Spool
 
 _MOST_CELLS = 3000
 _MOST_WORK = 6e9

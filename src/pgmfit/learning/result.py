@@ -19,7 +19,7 @@ from pgmfit.learning.priors import Prior
 from pgmfit.learning.state import State, learn
 from pgmfit.networks.convert import copy_with
 from pgmfit.networks.cpts import labelled
-from pgmfit.networks.files import is_network_file
+from pgmfit.networks.formats.catalogue import is_network_file
 from pgmfit.networks.records import Details
 from pgmfit.networks.structure import Network
 

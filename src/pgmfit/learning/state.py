@@ -16,9 +16,10 @@ from pgmfit.learning.estimate import Estimate, Settings, estimate, updated
 from pgmfit.learning.information import Information, information
 from pgmfit.learning.tally import Tallier, Tally
 from pgmfit.networks.structure import Network
-from pgmfit.tables.codes import wanted_for
-from pgmfit.tables.scan import scan
-from pgmfit.tables.sources import is_dask
+from pgmfit.readers.scan import scan
+from pgmfit.readers.sources import is_dask
+from pgmfit.rows.codes import wanted_for
+from pgmfit.rows.weights import weigher, with_weight_column
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ def learn(
     support = None if current[~free].all() else np.where(free, structure.uniform, current)
     engine = "numpy" if engine == "auto" and is_dask(data) else engine
     tallier = Tallier(structure, engine, settings.prior, settings.hidden, support)
-    new, steps = scan(data, wanted_for(structure, settings.hidden), tallier, weights)
+    new, steps = scan(
+        data, with_weight_column(wanted_for(structure, settings.hidden), weights), tallier, weigher(weights, data)
+    )
     with closing(steps):
         tally = earlier.tally + new if earlier else new
         if not tally.n_rows:

@@ -20,7 +20,7 @@ from pgmfit.networks.structure import Network, checked_network
 FORMAT = "pgmfit-fit"
 VERSION = 2
 
-_TALLY_SCALARS = ("n_rows", "weight", "blank_weight", "empty_rows", "engine")
+_TALLY_SCALARS = ("n_rows", "weight", "blank_weight", "empty_rows", "engine", "unused_counts")
 
 
 def dumps(state: State, details: Details) -> bytes:
@@ -56,7 +56,7 @@ def loads(raw: bytes, origin: str) -> tuple[State, Details]:
         if document["version"] <= VERSION:
             if document["version"] < 1 or document["sha256"] != _checksum(document["fit"]):
                 raise ValueError("its content does not match its version and checksum")
-            state, details = _state(document["fit"])
+            state, details = _state({"unused_counts": None} | document["fit"])
             return (from_version_1(state, origin) if document["version"] == 1 else state), details
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError, gum.GumException) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")

@@ -1,7 +1,7 @@
 """What a pass over the data leaves behind. Tallies add up."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from pgmfit.learning.crosstab import count_with_pandas
 from pgmfit.learning.priors import Prior
 from pgmfit.networks.sampling import suits_pyagrum
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.codes import encode
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import unused_counts
+from pgmfit.rows.codes import encode
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Tally:
     """The estimate from these rows alone, if the engine gives one."""
     seen_beside_gaps: frozenset[tuple[int, int]] = frozenset()
     """Nodes and states that were seen, though `observed` may not show it."""
+    unused_counts: str | None = None
+    """A column that looks like counts of cases, but was not given as the weights."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -46,6 +49,7 @@ class Tally:
             self.empty_rows + other.empty_rows,
             other.engine,
             seen_beside_gaps=self.seen_beside_gaps | other.seen_beside_gaps,
+            unused_counts=self.unused_counts or other.unused_counts,
         )
 
 
@@ -62,7 +66,10 @@ class Tallier:
 
     def __call__(self, chunk: Chunk) -> tuple[Tally, Iterable[OpenFamilies]]:
         codes = encode(chunk, self.structure, self.hidden)
-        return self.tally(codes, chunk.weights, chunk.place, chunk.empty_rows)
+        tally, steps = self.tally(codes, chunk.weights, chunk.place, chunk.empty_rows)
+        used = set(chunk.positions.values())
+        spare = [*(name for i, name in enumerate(chunk.header) if i not in used), *chunk.unread]
+        return replace(tally, unused_counts=unused_counts(spare) if chunk.weights is None else None), steps
 
     def tally(
         self, codes: Codes, weights: Floats | None, place: Place, empty_rows: int = 0

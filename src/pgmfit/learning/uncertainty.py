@@ -29,6 +29,10 @@ def weak(state: State) -> Bools:
 def notes(state: State) -> list[str]:
     """Why some intervals are absent, or wider than they need be."""
     names, found = state.settings.structure.names, []
+    if (name := state.tally.unused_counts) is not None:
+        found.append(
+            f"The column {name!r} was not used. If it holds each row's number of cases, give weights={name!r}."
+        )
     if state.unobserved:
         found.append(
             f"No intervals for tables that involve {listing(names[node] for node in state.unobserved)}: "

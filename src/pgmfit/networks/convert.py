@@ -79,7 +79,7 @@ def fill(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet
     offsets = structure.offsets
     for node, (name, shape) in enumerate(zip(structure.names, structure.shapes)):
         cells = values[offsets[node] : offsets[node + 1]]
-        bn.cpt(name).fillWith(cells if len(shape) <= 2 else _swap_parents(cells.reshape(shape)).ravel())
+        bn.cpt(name).fillWith(cells if len(shape) <= 2 else swap_parents(cells.reshape(shape)).ravel())
     return bn
 
 
@@ -115,6 +115,6 @@ def coded(structure: Structure) -> Structure:
     )
 
 
-def _swap_parents(table: Floats) -> Floats:
+def swap_parents(table: Floats) -> Floats:
     """The first axis is the last parent in pyAgrum, and the first parent here."""
     return table.transpose(*range(table.ndim - 2, -1, -1), table.ndim - 1)

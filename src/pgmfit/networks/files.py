@@ -1,54 +1,35 @@
 """Loading and saving networks.
 
-pyAgrum's readers refuse many valid files, accept broken ones, round to float32 and can crash. So a file is
-first scanned and checked here. pyAgrum then reads a prepared copy with plain names, and the user's names
-and float64 values go back into the network that it builds.
+pyAgrum's readers refuse many valid files, accept broken ones, round to float32 and can crash. So every file is
+first scanned and checked here. pyAgrum then reads it too, wherever it safely can, for the kinds of variable,
+descriptions and properties that it knows; the digits go back in by name.
 """
 
 import gzip
 import re
-import tempfile
-import zlib
-from collections.abc import Callable
+import warnings
+from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
 
 import pyagrum as gum
 
-from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.files import as_path, decode, explained, scratch_file, write_atomically
-from pgmfit.core.limits import MAX_NETWORK_FILE_BYTES
+from pgmfit.core.errors import PgmfitError, PortabilityWarning
+from pgmfit.core.files import as_path, explained, scratch_file, write_atomically
+from pgmfit.core.limits import MAX_NETWORK_FILE_BYTES, MAX_NETWORK_GROWTH, MIN_NETWORK_ALLOWANCE
 from pgmfit.core.types import FilePath
+from pgmfit.core.unpacking import TextFile
 from pgmfit.networks.bayesnet import BayesNet
-from pgmfit.networks.convert import as_bn, build, fill, network_of
-from pgmfit.networks.formats import bif, dsl, net, xdsl, xmlbif
-from pgmfit.networks.formats.draft import IDENTIFIER, Draft
+from pgmfit.networks.convert import as_bn, build, fill, network_of, structure_of
+from pgmfit.networks.formats import bif
+from pgmfit.networks.formats.catalogue import BIF, XMLBIF, Format, alternatives, format_of, is_packed
+from pgmfit.networks.formats.draft import Draft
 from pgmfit.networks.structure import Network, Structure
 
-
-class _Format(NamedTuple):
-    scan: Callable[[str], Draft]
-    write: Callable[[Network, str], str]
-    reader: str
-    names: re.Pattern[str]
-    """The names that the format can hold."""
-    labels: re.Pattern[str]
-
-
-_ANY = re.compile(".*", re.DOTALL)
-_XML_TEXT = re.compile(r"(?!\s)[^\x00-\x1f\ufffe\uffff]+(?<!\s)")
-_XMLBIF = _Format(xmlbif.scan, xmlbif.write, "loadBIFXML", _XML_TEXT, _XML_TEXT)
-_FORMATS = {
-    ".bif": _Format(bif.scan, bif.write, "loadBIF", _ANY, _ANY),
-    ".bifxml": _XMLBIF,
-    ".xmlbif": _XMLBIF,
-    ".xml": _XMLBIF,
-    ".net": _Format(net.scan, net.write, "loadNET", IDENTIFIER, re.compile(r"[ !#-\[\]-~]+")),
-    ".dsl": _Format(dsl.scan, dsl.write, "loadDSL", IDENTIFIER, IDENTIFIER),
-    ".xdsl": _Format(xdsl.scan, xdsl.write, "loadXDSL", IDENTIFIER, re.compile(r"\w+")),
-}
-_MOST_NODES_READ = 500
-_KEYWORDS = frozenset(["network", "variable", "probability", "property", "type", "discrete", "default", "table"])
+_PYAGRUM_BYTES = 2**17
+_PYAGRUM_NODES = 500
+"""pyAgrum's readers take time quadratic in the nodes, and overflow their stack on a long list."""
+_NOT_FOR_PYAGRUM = (".dsl", ".xdsl")
+"""It reverses the parents of XDSL, and both readers can crash on a valid file."""
 
 
 def load_bn(path: FilePath) -> gum.BayesNet:
@@ -57,7 +38,7 @@ def load_bn(path: FilePath) -> gum.BayesNet:
     Parameters
     ----------
     path : str or path
-        Ends in .bif, .bifxml, .xmlbif, .xml, .net, .dsl or .xdsl, in any letter case, with or
+        Ends in .bif, .bifxml, .xmlbif, .xml, .net, .dsl, .xdsl, .jgum or .bgum, in any letter case, with or
         without .gz.
 
     Returns
@@ -72,21 +53,59 @@ def load_bn(path: FilePath) -> gum.BayesNet:
     8
     """
     path = as_path(path)
-    form = _format_of(path)
-    with explained("read", path, zlib.error), gzip.open(path) if _is_packed(path) else path.open("rb") as file:
-        raw = b""
-        while len(raw) <= MAX_NETWORK_FILE_BYTES and (more := file.read(max(len(raw), 2**16))):
-            raw += more
-        if len(raw) > MAX_NETWORK_FILE_BYTES:
-            raise PgmfitError(f"{path} is larger than the limit of {MAX_NETWORK_FILE_BYTES:,} bytes.")
-        text = decode(raw)
+    form = format_of(path)
+    with explained("read", path):
+        size = path.stat().st_size
+    if size > MAX_NETWORK_FILE_BYTES:
+        raise PgmfitError(f"{path} is larger than the limit of {MAX_NETWORK_FILE_BYTES:,} bytes.")
+    file = TextFile(path, min(max(MIN_NETWORK_ALLOWANCE, MAX_NETWORK_GROWTH * size), MAX_NETWORK_FILE_BYTES))
+    raw = b"".join(file.blocks())
+    if re.match(rb"\s*// ~->\[DNET", raw):
+        format_of(path, ".dne")
+    if form is BIF and re.match(rb"(\xef\xbb\xbf)?\s*<", raw):
+        form = XMLBIF
+    content = raw if form.from_bytes else file.text()
     try:
-        draft = form.scan(text)
+        draft = form.scan(content)
         network = draft.network()
     except PgmfitError as error:
         raise PgmfitError(f"{path}: {error}") from None
-    bn = _read_with_pyagrum(network, form) if _suits_the_readers(network.structure) else build(network)
-    bn.setProperty("name", draft.title or "unknown")
+    bn = _assembled(network, draft, _read_by_pyagrum(path, raw, form, network.structure))
+    bn.setProperty("name", draft.title if draft.title and draft.title.isprintable() else "unknown")
+    return bn
+
+
+def _read_by_pyagrum(path: Path, raw: bytes, form: Format, structure: Structure) -> gum.BayesNet | None:
+    if (
+        len(raw) > _PYAGRUM_BYTES
+        or len(structure.names) > _PYAGRUM_NODES
+        or not (raw.isascii() or form.suffix == ".bgum")
+    ):
+        return None
+    if form.suffix in _NOT_FOR_PYAGRUM:
+        return None
+    can_open = str(path).isascii() and path.suffix.lower() == form.suffix
+    with nullcontext(str(path)) if can_open else scratch_file(form.suffix, raw) as name:
+        try:
+            return gum.loadBN(name)
+        except Exception:  # its refusals come as any kind, even as a bare Exception
+            return None
+
+
+def _assembled(network: Network, draft: Draft, theirs: gum.BayesNet | None) -> gum.BayesNet:
+    """PyAgrum's network with our digits; or, as far as it misread the file, ours with what it read right."""
+    structure, variables, properties = network.structure, dict(draft.variables), {}
+    if theirs is not None and theirs.size():
+        if not variables and structure_of(theirs) == structure:
+            return fill(BayesNet(theirs), structure, network.values)
+        properties = {key: theirs.property(key) for key in theirs.properties()}
+        for node, name in theirs:
+            if list(theirs.variable(node).labels()) == draft.states.get(name):
+                variables[name] = theirs.variable(node)
+    plain = map(gum.LabelizedVariable, structure.names, structure.names, structure.states)
+    bn = build(network, [variables.get(name, variable) for name, variable in zip(structure.names, plain)])
+    for key, value in properties.items():
+        bn.setProperty(key, value)
     return bn
 
 
@@ -97,8 +116,9 @@ def save_bn(bn: gum.BayesNet, path: FilePath) -> None:
     ----------
     bn : BayesNet or Fit
     path : str or path
-        With an extension that `load_bn` knows. BIF holds any name and label; the other formats
-        refuse what they cannot hold, and leave an existing file as it was.
+        With an extension that `load_bn` knows, other than pyAgrum's own two. BIF holds any name and label; the other
+        formats refuse what they cannot hold, and leave an existing file as it was. A `PortabilityWarning` says
+        if other tools will not read the file.
 
     Examples
     --------
@@ -107,75 +127,19 @@ def save_bn(bn: gum.BayesNet, path: FilePath) -> None:
     0.0
     """
     path = as_path(path)
-    form = _format_of(path)
+    form = format_of(path)
     network = network_of(bn)
-    for name, states in zip(network.structure.names, network.structure.states):
-        unfit = [f"the name {quote(name)}"] if not form.names.fullmatch(name) else []
-        unfit += [f"the state {quote(s)} of {quote(name)}" for s in states if not form.labels.fullmatch(s)]
-        if unfit:
-            raise PgmfitError(f"The format of {path} cannot hold {unfit[0]}. Save as .bif, which can.")
-    title = re.sub(r"^(?=\d)|\W", "_", as_bn(bn).propertyWithDefault("name", ""), flags=re.ASCII)
-    content = form.write(network, title if title and title not in _KEYWORDS else "unknown").encode()
-    write_atomically(path, gzip.compress(content, mtime=0) if _is_packed(path) else content)
-
-
-def _is_packed(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def _suffix(path: Path) -> str:
-    return (Path(path.stem) if _is_packed(path) else path).suffix.lower()
-
-
-def is_network_file(path: Path) -> bool:
-    return _suffix(path) in _FORMATS
-
-
-def _format_of(path: Path) -> _Format:
-    if not is_network_file(path):
-        raise PgmfitError(
-            f"{path} is not named as a network file. Its name must end in one of {listing(_FORMATS)}, "
-            "with or without '.gz'."
+    if form.write is None:
+        raise PgmfitError(f"pgmfit reads {form.suffix} but does not write it. Save as .bif, or use pyagrum.saveBN.")
+    if misfit := form.holds.first_misfit(network.structure):
+        raise PgmfitError(f"The format of {path} cannot hold {misfit}. Save as .bif, which can.")
+    title = re.sub(r"^(?=[\d_])", "n", re.sub(r"\W", "_", as_bn(bn).propertyWithDefault("name", ""), flags=re.ASCII))
+    content = form.write(network, title if title and title not in bif.KEYWORDS else "unknown").encode()
+    write_atomically(path, gzip.compress(content, mtime=0) if is_packed(path) else content)
+    if misfit := form.others_read.first_misfit(network.structure):
+        warnings.warn(
+            f"{path} is saved whole, but pyAgrum, pgmpy or bnlearn cannot read {misfit} in it. "
+            f"{alternatives(network.structure, form)}.",
+            PortabilityWarning,
+            stacklevel=2,
         )
-    return _FORMATS[_suffix(path)]
-
-
-def _suits_the_readers(structure: Structure) -> bool:
-    """They refuse a variable with one state and a path that is not ASCII, and take quadratic time in the nodes."""
-    return min(structure.cards) > 1 and len(structure.cards) <= _MOST_NODES_READ and tempfile.gettempdir().isascii()
-
-
-def _read_with_pyagrum(network: Network, form: _Format) -> gum.BayesNet:
-    structure = network.structure
-    plain = _plain(structure, keep=form.reader == "loadBIF")
-    if form.reader == "loadBIF":
-        text = bif.outline(plain)
-    else:
-        # All readers but the one for XDSL reverse the parents.
-        step = 1 if form.reader == "loadXDSL" else -1
-        mirrored = Structure(plain.names, plain.states, tuple(parents[::step] for parents in plain.parents))
-        text = form.write(Network(mirrored, structure.uniform), "n")
-    bn = BayesNet()
-    with scratch_file(".txt", text.encode()) as prepared:
-        getattr(bn, form.reader)(prepared)
-    for alias, name, aliases, states in zip(plain.names, structure.names, plain.states, structure.states):
-        if aliases != states:
-            for old, new in zip(aliases, states):
-                bn.changeVariableLabel(alias, old, new)
-        if alias != name:
-            bn.changeVariableName(alias, name)
-    return fill(bn, structure, network.values)
-
-
-def _plain(structure: Structure, *, keep: bool) -> Structure:
-    """The structure with aliases, equal to none of its own words, for what a reader could mistake."""
-    words = {*structure.names}.union(*structure.states)
-    prefix = "x"
-    while any(word.startswith(prefix) and word[len(prefix) :].isdigit() for word in words):
-        prefix += "x"
-    safe = {word for word in words - _KEYWORDS if word[:1].isalpha() and IDENTIFIER.fullmatch(word)}
-
-    def aliases(group: tuple[str, ...]) -> tuple[str, ...]:
-        return group if keep and safe.issuperset(group) else tuple([f"{prefix}{i}" for i in range(len(group))])
-
-    return Structure(aliases(structure.names), tuple(map(aliases, structure.states)), structure.parents)

@@ -1,40 +1,80 @@
 """Hugin's NET format."""
 
+import math
 import re
+from itertools import pairwise
+from operator import lt
+
+import pyagrum as gum
 
 from pgmfit.core.errors import quote
 from pgmfit.networks.formats.draft import Draft, parent_names, written_rows
-from pgmfit.networks.formats.source import Source, quoted
+from pgmfit.networks.formats.source import LINE_COMMENT, Source, Statement, quoted
 from pgmfit.networks.structure import Network
 
-_NODE = re.compile(r"(?:discrete\s+)?node\s+(.+)", re.DOTALL)
+_NODE = re.compile(r"(?:discrete\s+)?(?:chance\s+)?node\s+(\S+)")
 _POTENTIAL = re.compile(r"potential\s*\(([^|]*)\|?(.*)\)", re.DOTALL)
+_KNOWN_FIELD = re.compile(r"data|model_nodes|model_data|samples_per_interval|experience|fading|HR_\w+")
+_OTHER_NODE = re.compile(r"(decision|utility|continuous|function|instance)\b")
 
 
 def scan(text: str) -> Draft:
-    source, draft = Source(text, r"%[^\n]*"), Draft()
-    blocks = list(source.blocks())
-    if len(blocks) == 1 and blocks[0][0].split()[:1] == ["class"]:
-        blocks = list(source.blocks(blocks[0][1].start, blocks[0][1].stop))
-    for head, body in blocks:
-        head = head.rpartition(";")[2].strip()
-        pairs = (statement.partition("=") for statement in source.text[body].split(";"))
-        fields = {key.strip(): value.strip() for key, _, value in pairs}
-        if match := _NODE.fullmatch(head):
-            draft.declare(source.word(match[1]), source.words(fields.get("states", "")[1:-1]))
-        elif match := _POTENTIAL.fullmatch(head):
-            name = source.word(match[1])
-            if "model_data" in fields and "data" not in fields:
-                raise source.error(body.start, f"{quote(name)} has a formula. Save it with its table.")
-            numbers = re.sub("[(),]", " ", fields.get("data", "")).split()
-            draft.define(name, source.words(match[2]), numbers)
-        elif head == "net":
-            draft.title = source.word(fields.get("name", ""))
+    source, draft = Source(text, f"%{LINE_COMMENT}"), Draft(len(text), rows_are_weights=True)
+    statements = list(source.statements())
+    if len(statements) == 1 and statements[0].body and re.fullmatch(r"class\s+\S+", statements[0].text):
+        statements = list(source.statements(statements[0].body))
+        attributes: dict[str, str] = {}
+        for statement in statements:
+            if not statement.body:
+                source.assign(attributes, statement)
+        statements = [statement for statement in statements if statement.body]
+    for statement in statements:
+        if kind := _OTHER_NODE.match(statement.text):
+            raise source.error(statement.position, f"This is a {kind[1]} node. Keep only the discrete chance nodes.")
+        node, potential = _NODE.fullmatch(statement.text), _POTENTIAL.fullmatch(statement.text)
+        if not statement.body or not (node or potential or statement.text == "net"):
+            raise source.unexpected(statement, "'net', 'node' or 'potential', with a block")
+        fields: dict[str, str] = {}
+        for inner in source.statements(statement.body):
+            source.assign(fields, inner, any_value=("model_data",))
+        if node:
+            _declare(source, draft, source.word(node[1]), fields, statement)
+        elif potential:
+            name = source.word(potential[1])
+            numbers = fields.get("data", "").replace("(", " ").replace(")", " ").strip()
+            if not numbers and source.listed(fields, "model_data"):
+                raise source.error(statement.position, f"{quote(name)} has a formula. Save it with its table.")
+            # Any other field is an attribute to Hugin, so a misspelt 'data' would leave the table uniform.
+            if unknown := [key for key in fields if not numbers and not _KNOWN_FIELD.fullmatch(key)]:
+                raise source.error(statement.position, f"{quote(name)} has {quote(unknown[0])} but no 'data'.")
+            draft.define(name, source.words(potential[2]), numbers)
         else:
-            raise source.error(
-                body.start, f"Expected 'net', a discrete 'node' or 'potential', not {source.show(head)}."
-            )
+            draft.title = source.word(fields.get("name", ""))
     return draft
+
+
+def _declare(source: Source, draft: Draft, name: str, fields: dict[str, str], statement: Statement) -> None:
+    """A numbered or interval node takes its states from its values, unless it has labels of its own."""
+    states, values = source.listed(fields, "states"), source.listed(fields, "state_values")
+    if not values or (all(states) and 0 < len(states) == len(set(states))):
+        draft.declare(name, states)
+        return
+    is_interval = fields.get("subtype") == "interval"
+    try:
+        numbers = list(map(float, values))
+        if (states and len(numbers) != len(states) + is_interval) or not all(map(lt, numbers, numbers[1:])):
+            raise ValueError
+    except ValueError:
+        raise source.error(statement.position, f"The state_values of {quote(name)} do not fit its states.") from None
+    if not is_interval:
+        draft.declare(name, values)
+        return
+    # pyAgrum's intervals cannot end at infinity, and it needs at least two.
+    if len(numbers) > 2 and all(map(math.isfinite, numbers)) and name.isprintable():
+        variable = gum.DiscretizedVariable(name, name, numbers)
+        draft.declare(name, list(variable.labels()), variable)
+    else:
+        draft.declare(name, [f"[{low:.15g};{high:.15g}[" for low, high in pairwise(numbers)])
 
 
 def write(network: Network, title: str) -> str:

@@ -1,29 +1,44 @@
-"""XMLBIF 0.3, which pyAgrum calls BIFXML."""
+"""XMLBIF 0.3, which pyAgrum calls BIFXML, and its forerunner 0.2."""
 
 from xml.etree.ElementTree import Element
 
-from pgmfit.core.errors import PgmfitError, quote
-from pgmfit.networks.formats.draft import Draft, parent_names, written_rows
-from pgmfit.networks.formats.markup import add, parse, serialise
+from pgmfit.core.errors import quote
+from pgmfit.networks.formats.draft import Draft, fast_variable, own_state_slowest, parent_names, written_rows
+from pgmfit.networks.formats.markup import add, children, fault, parse, serialise, text, texts
 from pgmfit.networks.structure import Network
 
 
-def scan(text: str) -> Draft:
-    root = parse(text)
-    draft = Draft(root.findtext("network/name", "").strip())
-    for variable in root.iter("variable"):
-        name = variable.findtext("name", "").strip()
-        if (kind := variable.get("TYPE", variable.get("type", "nature"))).lower() != "nature":
-            raise PgmfitError(f"{quote(name)} is a {kind} node. Keep only the chance nodes.")
-        draft.declare(name, _texts(variable, "outcome"))
-    for table in [*root.iter("definition"), *root.iter("probability")]:
-        numbers = " ".join(_texts(table, "table")).replace(",", " ").split()
-        draft.define(table.findtext("for", "").strip(), _texts(table, "given"), numbers)
+def scan(raw: bytes) -> Draft:
+    root = parse(raw)
+    if root.tag not in ("bif", "network") or (root.tag == "bif" and len(children(root, ["network"])) != 1):
+        raise fault(root, f"Expected <BIF> around one <NETWORK>, not this <{root.tag}>. GeNIe's files end in .xdsl.")
+    network = root[0] if root.tag == "bif" else root
+    draft = Draft(len(raw), text(network, "name"))
+    is_older = root.get("version", "0.3") < "0.3" or network.find("variable/value") is not None
+    for element in children(network, ["name", "property", "variable", "definition", "probability"]):
+        if element.tag == "variable":
+            _declare(draft, element)
+        elif element.tag in ("definition", "probability"):
+            children(element, ["for", "given", "table", "property"])
+            numbers = " ".join(texts(element, "table"))
+            draft.define(
+                text(element, "for"), texts(element, "given"), own_state_slowest(numbers) if is_older else numbers
+            )
     return draft
 
 
-def _texts(parent: Element, tag: str) -> list[str]:
-    return [(element.text or "").strip() for element in parent.findall(tag)]
+def _declare(draft: Draft, element: Element) -> None:
+    children(element, ["name", "type", "outcome", "value", "property"])
+    name = text(element, "name")
+    if (kind := element.get("type", "nature").lower()) not in ("nature", "chance", "discrete"):
+        raise fault(element, f"{quote(name)} is a {kind} node. Keep only the chance nodes.")
+    properties = {
+        key.strip(): value.strip() for key, _, value in (p.partition("=") for p in texts(element, "property"))
+    }
+    variable = None
+    if "fast" in properties and not properties["fast"].endswith("}"):  # a list in braces says no more than the outcomes
+        variable = fast_variable(properties["fast"])
+    draft.declare(name, texts(element, "outcome", "value"), variable)
 
 
 def write(network: Network, title: str) -> str:

@@ -1,6 +1,7 @@
 """How many cases each row stands for."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Data, Floats
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted
-from pgmfit.tables.numbers import numbers_in
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.readers.scan import Prepare
+from pgmfit.readers.sources import is_dask
+from pgmfit.rows.numbers import numbers_in
 
 _OTHER_INDEX = "The weights' index does not match the data's. To pair by position, pass an array."
 
@@ -25,16 +28,24 @@ def with_weight_column(wanted: Wanted, weights: Any) -> Wanted:
     return wanted._replace(names=(*wanted.names, name), remedy=f"Check the names, and weights={name!r}.")
 
 
-def weighted(chunks: Iterable[Chunk], weights: Any, data: Data) -> Iterator[Chunk]:
-    """The chunks with their `weights` set, from a column's name or from a number per row."""
+def weigher(weights: Any, data: Data) -> Prepare:
+    """What sets each chunk's `weights`, from a column's name or from a number per row."""
+    if weights is None:
+        return iter
+    if is_dask(data) and weight_column(weights) is None:
+        raise PgmfitError("With a Dask DataFrame, weights must be the name of one of its columns.")
+    return partial(_weighted, weights, data.index if isinstance(data, pd.DataFrame) else None)
+
+
+def _weighted(weights: Any, index: pd.Index | None, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     if (column := weight_column(weights)) is not None:
         for chunk in chunks:
             yield _checked(chunk, numbers_in(chunk, [chunk.positions[column]])[:, 0])
         return
-    if isinstance(weights, pd.Series) and isinstance(data, pd.DataFrame) and not weights.index.equals(data.index):
-        if not (weights.index.is_unique and data.index.isin(weights.index).all()):
+    if isinstance(weights, pd.Series) and index is not None and not weights.index.equals(index):
+        if not (weights.index.is_unique and index.isin(weights.index).all()):
             raise PgmfitError(_OTHER_INDEX)
-        weights = weights.reindex(data.index)
+        weights = weights.reindex(index)
     listed, done = _numbers(weights), 0
     for chunk in chunks:
         rows = slice(done, done := done + chunk.n_rows)

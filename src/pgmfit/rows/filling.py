@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pgmfit.core.text import loose, number_of
 from pgmfit.core.types import Codes, Ints
 from pgmfit.networks.sampling import frame_of
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.cells import TRUTHS, loose, matcher, number_of
-from pgmfit.tables.chunk import Chunk, is_arrow
+from pgmfit.readers.chunk import Chunk, is_arrow
+from pgmfit.rows.matching import TRUTHS, matcher
 
 
 def filled_frame(chunk: Chunk, structure: Structure, codes: Codes, filled: Codes) -> pd.DataFrame:
@@ -48,7 +49,8 @@ def joined(frames: list[pd.DataFrame], *, from_text: bool) -> pd.DataFrame:
 
 def _with_states(chunk: Chunk, position: int, states: tuple[str, ...], rows: Ints, chosen: Ints) -> Any:
     """One column, filled with its own spelling of each state, and in its own dtype if that can hold it."""
-    column, (_, values) = chunk.columns[position], chunk.distinct(position)
+    assert chunk.frame is not None
+    column, (_, values) = chunk.frame.iloc[:, position].array, chunk.distinct(position)
     own = {code: value for code, value in zip(matcher(states).codes(values), values) if code >= 0}
     example = next(iter(own.values()), 0.0 if column.dtype.kind in "iuf" else "")
     spellings = np.array([own.get(code, _like(example, state)) for code, state in enumerate(states)], object)
@@ -61,7 +63,7 @@ def _with_states(chunk: Chunk, position: int, states: tuple[str, ...], rows: Int
     cells[rows] = spellings[chosen]
     if column.dtype.kind not in "iufb" or not any(isinstance(value, str) for value in used):
         with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
-            return pd.Series(cells, dtype=column.dtype)
+            return pd.Series(cells, dtype=chunk.frame.dtypes.iloc[position])
     return pd.Series(cells)
 
 
@@ -78,10 +80,16 @@ def _other(chunk: Chunk, position: int) -> pd.Series:
     """A column that is no variable."""
     column = chunk.columns[position]
     if not is_arrow(column):
-        return pd.Series(column).mask(column == "").infer_objects()
+        return (
+            pd.Series(column).mask(column == "").infer_objects()
+            if chunk.typed_by_hand
+            else pd.Series(column).infer_objects()
+        )
     if chunk.separator:
         codes, values = chunk.distinct(position)
         return pd.Series(pd.array([value or None for value in values], "str").take(codes))
+    if chunk.header[position] in chunk.coded:
+        column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     # With a null among them, whole numbers would otherwise become floats and lose digits.
     exact = pd.ArrowDtype if column.null_count and pa.types.is_integer(column.type) else None
     return column.to_pandas(types_mapper=exact)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Any, TypeVar
@@ -10,12 +11,11 @@ import dask
 import pandas as pd
 from dask.callbacks import Callback
 
-from pgmfit.core.errors import PgmfitError
 from pgmfit.core.progress import progress
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted, find_columns
-from pgmfit.tables.sources import chunks
-from pgmfit.tables.weights import weight_column, with_weight_column
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted, find_columns
+from pgmfit.readers.scan import Prepare
+from pgmfit.readers.sources import chunks
 
 T = TypeVar("T")
 
@@ -40,16 +40,18 @@ class OnWorkers:
 
 
 def scan_partitions(
-    data: Any, wanted: Wanted, work: Callable[[Chunk], tuple[T, Iterable[Any]]], weights: Any
+    data: Any, wanted: Wanted, work: Callable[[Chunk], tuple[T, Iterable[Any]]], prepare: Prepare
 ) -> tuple[T, OnWorkers]:
-    if weights is not None and weight_column(weights) is None:
-        raise PgmfitError("With a Dask DataFrame, weights must be the name of one of its columns.")
-    positions = find_columns(list(data.columns), with_weight_column(wanted, weights), "the data")
+    positions = find_columns(header := list(data.columns), wanted, "the data")
+    unread = [name for i, name in enumerate(header) if i not in positions.values()]
     if wanted.names:
         data = data[[data.columns[position] for position in sorted(set(positions.values()))]]
 
     def scan_one(frame: pd.DataFrame, number: int) -> tuple[T, list[Any], int]:
-        results = [work(chunk) for chunk in chunks(frame, wanted, weights, f"partition {number}")]
+        results = [
+            work(replace(chunk, unread=unread))
+            for chunk in prepare(chunks(frame, wanted, f"partition {number}", whole=False))
+        ]
         items = [item for _, some in results for item in some]
         return _sum(*(summand for summand, _ in results)), items, len(items)
 

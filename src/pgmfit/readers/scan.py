@@ -11,11 +11,13 @@ from typing import IO, Any, Protocol, TypeVar
 from pgmfit.core.files import temporary_space
 from pgmfit.core.progress import progress
 from pgmfit.core.types import Data
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted
-from pgmfit.tables.sources import chunks, is_dask
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.readers.sources import chunks, is_dask
 
 T = TypeVar("T")
+
+Prepare = Callable[[Iterable[Chunk]], Iterable[Chunk]]
 
 MEMORY_BUDGET = 2**26
 """Bytes of kept items that stay in memory."""
@@ -33,13 +35,13 @@ class Kept(Protocol):
 
 
 def scan(
-    data: Data, wanted: Wanted, work: Callable[[Chunk], tuple[T, Iterable[Any]]], weights: Any = None
+    data: Data, wanted: Wanted, work: Callable[[Chunk], tuple[T, Iterable[Any]]], prepare: Prepare = iter
 ) -> tuple[T, Kept]:
     """Read the data once. `work` gives a summand and items to keep; the caller closes those."""
     if is_dask(data):
-        from pgmfit.tables.cluster import scan_partitions
+        from pgmfit.readers.cluster import scan_partitions
 
-        return scan_partitions(data, wanted, work, weights)
+        return scan_partitions(data, wanted, work, prepare)
     kept = Spool()
     with ExitStack() as on_failure, progress("Reading", "rows") as advance:
         on_failure.callback(kept.close)
@@ -50,7 +52,7 @@ def scan(
             advance(chunk.n_rows)
             return result
 
-        summed = reduce(add, map(summand, chunks(data, wanted, weights)))
+        summed = reduce(add, map(summand, prepare(chunks(data, wanted))))
         on_failure.pop_all()
     return summed, kept
 

@@ -9,10 +9,11 @@ from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.threads import spans, threaded, workers
 from pgmfit.core.types import Codes, Data, Ints
 from pgmfit.networks.structure import Structure
-from pgmfit.tables.cells import GAP, UNKNOWN, matcher
-from pgmfit.tables.chunk import Chunk
-from pgmfit.tables.headers import Wanted
-from pgmfit.tables.sources import chunks
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.readers.sources import chunks
+from pgmfit.rows.matching import GAP, UNKNOWN, matcher
+from pgmfit.rows.weights import weigher, with_weight_column
 
 HIDDEN_REMEDY = "Add or rename the column, or name a variable that was never observed in hidden=."
 
@@ -41,7 +42,7 @@ def encode(chunk: Chunk, structure: Structure, unread: tuple[int, ...] = ()) -> 
 def all_codes(data: Data, structure: Structure, unread: tuple[int, ...] = (), weights: Any = None) -> Codes:
     """A whole table as codes, with each row repeated as often as its weight says."""
     parts, cases = [], 0.0
-    for chunk in chunks(data, wanted_for(structure, unread), weights):
+    for chunk in weigher(weights, data)(chunks(data, with_weight_column(wanted_for(structure, unread), weights))):
         codes = encode(chunk, structure, unread)
         if chunk.weights is not None:
             if (broken := chunk.weights % 1 > 0).any():
@@ -68,8 +69,16 @@ def _encode_column(chunk: Chunk, name: str, states: tuple[str, ...], out: Ints) 
         return
     np.array([*lookup, GAP], out.dtype).take(positions, out=out, mode="wrap")
     if UNKNOWN in lookup and (wrong := out == UNKNOWN).any():
+        if chunk.positions[name] in chunk.codes_of_labels:  # the states may be the codes that the file stores
+            places, stored = chunk.distinct(chunk.positions[name], stored=True)
+            by_code = np.array([*matcher(states).codes(stored), GAP])[places]
+            if UNKNOWN not in by_code and (by_code == out)[~wrong].all():
+                out[:] = by_code
+                return
         row = int(wrong.argmax())
         raise PgmfitError(
             f"Column {quote(name)}, {chunk.place(row)}: {quote(values[positions[row]])} does not name one of "
             f"the states {listing(states, 20)}. Correct the cell, leave it empty, or add the state."
+            + " If it is a code for a gap, give File(path, gaps=[...])."
+            * (chunk.file is not None)
         )

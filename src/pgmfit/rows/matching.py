@@ -1,35 +1,17 @@
 """What one cell means: a state, a gap, a number, or a mistake."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from pgmfit.core.text import text_of
+from pgmfit.core.text import loose, number_of, text_of
 
 GAP = -1
 UNKNOWN = -2
 
-GAP_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "?", "*"])
+GAP_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "?", "*", ".", "null", "\\n"])
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-
-# A comma before exactly three digits could separate thousands, so "1,000" is not read as a number.
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+|0,\d+)(e[+-]?\d{1,3})?", re.ASCII)
-
-
-def loose(text: str) -> str:
-    """Text without letter case, spaces, a word's full stop, or quotes that spaces hid from the CSV reader."""
-    text = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-    if text[-1:] == "." and text[-2:-1].isalpha():
-        return text[:-1]
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
-
-
-def number_of(text: str) -> Decimal | None:
-    text = text.strip().lower()
-    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 class Matcher:

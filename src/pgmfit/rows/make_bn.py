@@ -7,13 +7,12 @@ import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.text import text_of
+from pgmfit.core.text import loose, text_of
 from pgmfit.core.types import Data
 from pgmfit.networks.arcs import parents_from
 from pgmfit.networks.convert import build
 from pgmfit.networks.structure import Network, checked_structure
-from pgmfit.tables.cells import loose
-from pgmfit.tables.states import states_in
+from pgmfit.rows.states import states_in
 
 
 def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]] | None = None) -> gum.BayesNet:

@@ -1,0 +1,1 @@
+"""Chunks to checked rows: states, numbers and weights."""

@@ -28,6 +28,8 @@ def rows_of(bn, data):
     [
         '"size" "n"\n"1" "small" 1\n"2" "very big" 10\n"3" "small" 10\n',
         '"size","n"\n"7","small",1\n"2","very big",10\n"3","small",10\n',
+        '"size" "n" "note"\n"1" "small" 1 \n"2" "very big" 10 "x"\n"3" "small" 10 \n',
+        '"note"\t"size"\t"n"\n"1"\t"a\\""\t"small"\t1\n"2"\t""\t"very big"\t10\n"3"\tNA\t"small"\t10\n',
         "size\tn\na\tsmall\t1\nb\tvery big\t10\nc\tsmall\t10\n",
         '"note" "size" "n"\n"1" "a \\"b\\" c" "small" 1\n"2" "" "very big" 10\n"3" NA "small" 10\n',
         'size n\nsmall 1\n"very big" 10\nsmall 10\n',

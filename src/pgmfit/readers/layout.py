@@ -58,18 +58,17 @@ def layout_of(file: File, lines: Sequence[str], wanted: Wanted) -> Layout:
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise PgmfitError(f"{file.path} has more than the limit of {MAX_COLUMNS:,} columns. Is it a table?")
     header, first = header_and_start(file, rows, wanted, str(file.path))
-    below, body = (
-        [row for row in rows[first:] if any(row)],
-        [line for line in lines[starts[first] : starts[-1]] if line.strip()],
-    )
-    if not file.columns and _have_row_names(
-        below, len(header), separator != "," or all(line[0] == '"' for line in body)
-    ):
-        header = ["", *header]
-    aligned = separator == " " and not _single_spaces(
-        lines[starts[max(first - 1, 0)] : starts[first]], body, len(header)
-    )
-    escape = "\\" if separator == " " and any('\\"' in line for line in body) else None
+    body = [line for line in lines[starts[first] : starts[-1]] if line.strip()]
+    with long_cells():  # with nothing stripped, so that two spaces enclose an empty cell
+        above, exact = (
+            list(csv.reader(part, delimiter=separator, escapechar="\\"))
+            for part in (lines[starts[max(first - 1, 0)] : starts[first]], body)
+        )
+    by_r = not file.columns and (separator != "," or all(line[0] == '"' for line in body))
+    named_rows = by_r and any(_have_row_names(below, len(header)) for below in (exact, rows[first:]))
+    header = ["", *header] if named_rows else header
+    aligned = separator == " " and not (all(map(all, above)) and all(len(row) == len(header) for row in exact))
+    escape = "\\" if (separator == " " or named_rows) and any('\\"' in line for line in body) else None
     return Layout(separator, header, starts[first], aligned, escape)
 
 
@@ -93,16 +92,9 @@ def _separator(file: File, lines: Sequence[str], wanted: Wanted) -> str:
     return " " if not scores[best][1] and min(widths, default=0) > 1 else best
 
 
-def _have_row_names(rows: list[list[str]], width: int, as_r_writes_them: bool) -> bool:
-    """Whether every row has one cell more than the header, and for no other reason, such as a decimal comma."""
-    if not rows or any(len(row) != width + 1 for row in rows) or not any(row[-1] for row in rows):
+def _have_row_names(rows: list[list[str]], width: int) -> bool:
+    """Whether every row has one cell more than the header, and its first cell is a name of its own."""
+    rows = [row for row in rows if any(row)]
+    if any(len(row) != width + 1 for row in rows) or not any(row[-1] for row in rows):
         return False
-    names = [row[0] for row in rows]
-    return len(set(names)) == len(names) and as_r_writes_them
-
-
-def _single_spaces(header: Sequence[str], body: list[str], width: int) -> bool:
-    """Whether one space separates each two cells, so that two spaces mean an empty cell."""
-    with long_cells():
-        above, rows = (list(csv.reader(part, delimiter=" ", escapechar="\\")) for part in (header, body))
-    return all(all(row) for row in above) and all(len(row) == width for row in rows)
+    return len({row[0] for row in rows} - {""}) == len(rows)

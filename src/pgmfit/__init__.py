@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 from pgmfit import core, datasets  # noqa: F401 - core loads pyAgrum safely, so it comes first
 from pgmfit.core.errors import ConvergenceWarning, ImpossibleRowWarning, PgmfitError, PortabilityWarning
 from pgmfit.evaluation.curves import learning_curve, rows_needed
-from pgmfit.evaluation.distances import Distance, distance
-from pgmfit.evaluation.divergence import kl, kl_by_node
-from pgmfit.evaluation.scores import impute, log_likelihood, predict_proba
+from pgmfit.evaluation.distances import Distance, distance, kl, kl_by_node
 from pgmfit.evaluation.validation import cross_validate, holdout_curve
 from pgmfit.learning.fitting import fit
-from pgmfit.learning.priors import BDeu, Expert, Smoothing
-from pgmfit.learning.result import Fit, load_fit
-from pgmfit.networks.cpts import cpt, randomize
-from pgmfit.networks.files import load_bn, save_bn
+from pgmfit.learning.result import Fit
+from pgmfit.networks.convert import cpt, randomize
+from pgmfit.networks.io import load_bn, save_bn
 from pgmfit.networks.sampling import sample
+from pgmfit.nodes.priors import BDeu, Expert, Smoothing
+from pgmfit.prediction.scores import impute, log_likelihood, predict_proba
 from pgmfit.readers.file import File
 from pgmfit.rows.make_bn import make_bn
+from pgmfit.saved import load_fit
 
 if TYPE_CHECKING:
     from pgmfit import plot
@@ -61,15 +61,13 @@ __all__ = [
     "save_bn",
 ]
 
-# These bring in matplotlib or SciPy, so they load on first use.
-_ON_USE = {"fit_ggm": "pgmfit.gaussian.fitting", "GaussianFit": "pgmfit.gaussian.result"}
-
 
 def __getattr__(name: str) -> Any:
+    """These bring in matplotlib or SciPy, so they load on first use."""
     if name == "plot":
         return import_module("pgmfit.plot")
-    if name in _ON_USE:
-        return getattr(import_module(_ON_USE[name]), name)
+    if name in ("fit_ggm", "GaussianFit"):
+        return getattr(import_module("pgmfit.gaussian.fitting"), name)
     raise AttributeError(f"module 'pgmfit' has no attribute {name!r}")
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core.checks import choice
-from pgmfit.networks.files import load_bn
+from pgmfit.networks.io import load_bn
 
 __all__ = ["asia", "frets", "marks", "path", "votes"]
 
@@ -18,10 +18,6 @@ def path(name: str) -> Path:
     Parameters
     ----------
     name : {"asia.bif", "frets.csv", "marks.csv", "votes.csv"}
-
-    Returns
-    -------
-    Path
 
     Examples
     --------
@@ -34,10 +30,7 @@ def path(name: str) -> Path:
 def asia() -> gum.BayesNet:
     """The chest clinic network of Lauritzen and Spiegelhalter (1988).
 
-    Returns
-    -------
-    BayesNet
-        Eight variables with the states yes and no, and 18 free parameters.
+    Eight variables with the states yes and no, and 18 free parameters.
 
     Examples
     --------
@@ -50,10 +43,7 @@ def asia() -> gum.BayesNet:
 def frets() -> pd.DataFrame:
     """Head sizes of 25 pairs of brothers, from Frets (1921).
 
-    Returns
-    -------
-    DataFrame
-        The length (`l1`, `l2`) and breadth (`b1`, `b2`) of each brother's head, in millimetres.
+    The length (`l1`, `l2`) and breadth (`b1`, `b2`) of each brother's head, in millimetres.
 
     Examples
     --------
@@ -66,10 +56,7 @@ def frets() -> pd.DataFrame:
 def marks() -> pd.DataFrame:
     """Exam marks of 88 students, from Mardia, Kent and Bibby (1979).
 
-    Returns
-    -------
-    DataFrame
-        Five subjects, each marked out of 100.
+    Five subjects, each marked out of 100.
 
     Examples
     --------
@@ -82,10 +69,7 @@ def marks() -> pd.DataFrame:
 def votes() -> pd.DataFrame:
     """Sixteen votes of the 435 members of the 1984 US House, from the Congressional Quarterly Almanac.
 
-    Returns
-    -------
-    DataFrame
-        Categoricals: `party`, and `y` or `n` for each vote. 392 cells are empty.
+    Categoricals: `party`, and `y` or `n` for each vote. 392 cells are empty.
 
     Examples
     --------

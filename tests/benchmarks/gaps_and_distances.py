@@ -31,13 +31,13 @@ def propagation_loop(bn, data, target):
 def plain_steps(bn, data, prior):
     """The E-steps of EM with no acceleration, to the same stopping rule."""
 
-    def plain(problem, start, least_gain, max_iter, advance):
+    def plain(problem, start, tol, max_iter, advance):
         before, after, steps = None, problem.step(start), 1
-        while before is None or after.objective - before.objective > least_gain:
+        while before is None or after.objective - before.objective > tol * problem.cases:
             before, after, steps = after, problem.step(after.improved), steps + 1
         return em.Run(after, True, steps, [])
 
-    with mock.patch("pgmfit.learning.starts.maximise", plain):
+    with mock.patch("pgmfit.learning.em.climb", plain):
         return pf.fit(bn, data, prior=prior).n_iter
 
 

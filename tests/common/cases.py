@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from oracles import banded_network, factor_rows, rebuilt, shuffled, states_of, tables_of
+from toy import Deaf
 
 import pgmfit as pf
 
@@ -59,6 +60,26 @@ class Discrete:
         return truth.dim()
 
 
+class WithNodeModels(Discrete):
+    """Every third node has the toy model, and in the truth ignores its parents."""
+
+    @staticmethod
+    @cache
+    def truth(size):
+        bn = banded_network(size, size, most=3)
+        for name in (f"n{i}" for i in range(2, size, 3)):
+            rows = bn.cpt(name)[:].reshape(-1, bn.variable(name).domainSize())
+            rows[:] = rows[0]
+        return bn
+
+    def fit(self, truth, rows, rename=lambda text: text):
+        return pf.fit(truth, rows, models={rename(f"n{i}"): Deaf() for i in range(2, truth.size(), 3)}, **self.options)
+
+    def n_parameters(self, truth):
+        shapes = [truth.cpt(f"n{i}").shape for i in range(2, truth.size(), 3)]
+        return truth.dim() - sum((np.prod(shape[1:]) - 1) * (shape[0] - 1) for shape in shapes)
+
+
 @dataclass
 class Gaussian:
     tolerance = 1e-6
@@ -103,5 +124,7 @@ CASES = {
     "pandas": Discrete({"engine": "pandas", "prior": pf.Smoothing(0.5)}),
     "numpy, weights": Discrete({"engine": "numpy"}, weighted=True),
     "gaps": Discrete(missing=0.1),
+    "toy node model": WithNodeModels(),
+    "toy node model, gaps": WithNodeModels(missing=0.1),
     "gaussian": Gaussian(),
 }

@@ -68,7 +68,15 @@ RANDOM_CALLS = {
     "rows_needed": (lambda job: pf.rows_needed(job.truth, 1e-5 * job.truth.dim()), 0.1),
     "randomize": (lambda job: job.tables(pf.randomize(job.truth, seed=1)).sum(), 1e-12),
 }
-IN_EVERY_MODEL = {"fit_ggm", "load_fit", "Fit.save", "GaussianFit.summary", "GaussianFit.sample"}
+IN_EVERY_MODEL = {
+    "fit_ggm",
+    "load_fit",
+    "Fit.save",
+    "GaussianFit.summary",
+    "GaussianFit.sample",
+    "GaussianFit.save",
+    "GaussianFit.update",
+}
 
 
 def test_no_public_function_is_left_out():

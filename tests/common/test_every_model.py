@@ -53,14 +53,30 @@ def test_dask_changes_nothing(job):
 
 def test_keeping_a_fit_changes_nothing(job):
     case, _, _, fitted = job
-    copies = [pickle.loads(pickle.dumps(fitted)), copy.deepcopy(fitted)]
-    if hasattr(fitted, "save"):
-        fitted.save("fit.json")
-        copies.append(pf.load_fit("fit.json"))
+    fitted.save("fit.json")
+    copies = [pickle.loads(pickle.dumps(fitted)), copy.deepcopy(fitted), pf.load_fit("fit.json")]
     for other in copies:
         assert difference(case.numbers(fitted), case.numbers(other)) == 0
         assert other.summary().equals(fitted.summary())
         assert repr(other) == repr(fitted)
+
+
+def test_an_update_equals_one_fit(job):
+    case, truth, rows, fitted = job
+    if not case.missing:
+        assert_same(case, fitted, case.fit(truth, rows[:400]).update(rows[400:]))
+
+
+def test_refits_are_the_same_as_fits(job):
+    case, truth, rows, fitted = job
+    options = {key: value for key, value in case.options.items() if key != "engine"} if hasattr(case, "options") else {}
+    priors = [options.pop("prior", "auto")]
+    if not case.weighted:
+        curve = pf.learning_curve(fitted, [300], data=rows, priors=priors)
+        assert curve["kl"].item() == pytest.approx(pf.kl(fitted, case.fit(truth, rows[:300])), rel=1e3 * case.tolerance)
+        held_out, kept = np.array_split(np.random.default_rng(0).permutation(ROWS), 2)
+        score = pf.log_likelihood(case.fit(truth, rows.iloc[kept]), rows.iloc[held_out]).mean()
+        assert pf.cross_validate(fitted, rows, priors=priors, folds=2)["log_likelihood"][0] == pytest.approx(score)
 
 
 def test_many_rows_recover_the_truth(job):

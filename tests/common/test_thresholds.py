@@ -60,13 +60,13 @@ def test_the_widths_of_integers(states, engine):
     ("constant", "value"),
     [
         ("pgmfit.readers.scan.MEMORY_BUDGET", 0),
-        ("pgmfit.readers.frames.CHUNK_ROWS", 77),
+        ("pgmfit.readers.chunk.CHUNK_ROWS", 77),
         ("pgmfit.inference.plan.BATCH_CELLS", 5000),
         ("pgmfit.inference.plan._BATCH_GAPS", 500),
-        ("pgmfit.inference.cells.BLOCK_CELLS", 1),
-        ("pgmfit.learning.counting.BLOCK_CELLS", 1),
+        ("pgmfit.inference.families.BLOCK_CELLS", 1),
+        ("pgmfit.learning.engines.arrays.BLOCK_CELLS", 1),
         ("pgmfit.inference.marginals._CHEAP_CELLS", 50),
-        ("pgmfit.learning.learned_prior._BATCH_CELLS", 1),
+        ("pgmfit.nodes.learned_prior._BATCH_CELLS", 1),
         ("pgmfit.core.threads._WORTH_A_THREAD", 0),
     ],
 )

@@ -117,8 +117,8 @@ def test_with_gaps_the_prior_adds_up_to_two_cases_at_its_own_estimate():
 
 
 def plain_pseudo_total(fitted):
-    from pgmfit.learning.learned_prior import learned_pseudo_counts
     from pgmfit.networks.convert import structure_of
+    from pgmfit.nodes.learned_prior import learned_pseudo_counts
 
     return learned_pseudo_counts(structure_of(fitted), fitted.summary()["count"].to_numpy())[2:4].sum()
 

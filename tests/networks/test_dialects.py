@@ -138,7 +138,7 @@ def test_text_that_is_not_understood_is_never_passed_over(name, text, message):
 @pytest.mark.parametrize("largest", [0, 2**17])
 @pytest.mark.parametrize("suffix", ["bifxml", "jgum", "bgum", "jgum.gz"])
 def test_pyagrums_own_files_keep_their_variables_and_tables(suffix, largest, monkeypatch):
-    monkeypatch.setattr("pgmfit.networks.files._PYAGRUM_BYTES", largest)
+    monkeypatch.setattr("pgmfit.networks.io._PYAGRUM_BYTES", largest)
     bn = gum.fastBN("age[0,18,65,100]->b{x|y}<-c[3];d{u|v|w}->b")
     bn.add(gum.LabelizedVariable("e", "", ["1", "0"]))
     bn.addArc("e", "b")

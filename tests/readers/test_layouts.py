@@ -182,7 +182,7 @@ def test_a_file_shows_what_was_said():
 @pytest.mark.parametrize("block", [16, 61, 2**20])
 def test_blocks_may_end_anywhere(block, end, monkeypatch):
     monkeypatch.setattr("pgmfit.core.unpacking.BLOCK_BYTES", block)
-    monkeypatch.setattr("pgmfit.readers.blocks.BLOCK_BYTES", block)
+    monkeypatch.setattr("pgmfit.readers.layout.BLOCK_BYTES", block)
     notes = ['"two\n \n,lines"', '5" disk', '"é ""q"", \n"', "", '"small,1,x\nsmall,1,x"'] * 9
     text = "size,n,note\n" + "".join(f"very big,10,{note}\n{' ,' * (i % 2)}\n" for i, note in enumerate(notes))
     filled = pf.impute(BN, pf.File(written(text.replace("\n", end)), encoding="utf-8"))

@@ -9,16 +9,16 @@ from matplotlib.figure import Figure
 
 from pgmfit import datasets, plot
 from pgmfit.core import checks
+from pgmfit.core.display import counted
 from pgmfit.core.files import as_path, explained, write_atomically
-from pgmfit.core.report import counted
 from pgmfit.evaluation.curves import learning_curve
-from pgmfit.evaluation.divergence import LN2, kl
+from pgmfit.evaluation.distances import kl
+from pgmfit.inference.divergence import LN2
 from pgmfit.learning.fitting import fit
-from pgmfit.learning.priors import Prior, Smoothing
-from pgmfit.networks.convert import network_of
-from pgmfit.networks.cpts import randomize
-from pgmfit.networks.files import load_bn
+from pgmfit.networks.convert import network_of, randomize
+from pgmfit.networks.io import load_bn
 from pgmfit.networks.sampling import sample
+from pgmfit.nodes.priors import Prior, Smoothing
 from pgmfit.plot.canvas import AS_TEXT
 
 _LEARNERS: list[tuple[str, str, Prior]] = [

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.types import Seed
+
+T = TypeVar("T")
 
 
 def whole(value: Any, name: str, least: int = 1) -> int:
@@ -38,6 +40,12 @@ def choice(value: Any, name: str, allowed: Sequence[str]) -> str:
     """`value` if it is one of `allowed`."""
     if not isinstance(value, str) or value not in allowed:
         raise PgmfitError(f"{name} must be one of {listing(allowed)}, not {quote(value)}.")
+    return value
+
+
+def instance(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise PgmfitError(f"Expected a {kind.__name__}, not a {type(value).__name__}.")
     return value
 
 

@@ -44,6 +44,10 @@ class PortabilityWarning(UserWarning):
     """
 
 
+class NoEstimateError(PgmfitError):
+    """The likelihood of these rows has no maximum. Curves catch this."""
+
+
 class TooCostlyError(PgmfitError):
     """Exact inference would pass its limit. Callers that can estimate instead catch this."""
 

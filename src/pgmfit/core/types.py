@@ -1,6 +1,7 @@
 """Names for the types that recur."""
 
 import os
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,3 +18,9 @@ Codes: TypeAlias = Ints
 
 Data: TypeAlias = Any
 """A frame (pandas, Arrow, Polars or Dask), a path, or an iterable of those."""
+
+Rows: TypeAlias = NDArray[Any]
+"""A model's checked rows, laid out like codes."""
+
+Place: TypeAlias = Callable[[int], str]
+"""Where a user finds a row, such as 'line 7 of data.csv'."""

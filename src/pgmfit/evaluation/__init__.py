@@ -1,1 +1,1 @@
-"""Distances between models, scores on data, and curves of both."""
+"""Distances between models, and curves and scores of refits."""

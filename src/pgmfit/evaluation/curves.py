@@ -1,31 +1,29 @@
 """How the distance from a known truth falls as rows are added."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core import checks
+from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.limits import MAX_ROWS_NEEDED
-from pgmfit.core.progress import progress
 from pgmfit.core.threads import spans
-from pgmfit.core.types import Data, Floats, Ints, Seed
-from pgmfit.evaluation.divergence import LN2, Divergence, unlabelled
-from pgmfit.evaluation.growth import BATCH_CELLS, Advance, checked_sizes, repeated, scores_by_size
-from pgmfit.evaluation.kinds import is_gaussian
+from pgmfit.core.types import Data, Rows, Seed
+from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, curve
+from pgmfit.inference.divergence import LN2
 from pgmfit.inference.marginals import family_marginals
-from pgmfit.learning.priors import Prior, checked_prior, named_priors, tables_from
+from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.fitting import model_of, network_model_of
+from pgmfit.learning.gaps import Counts
+from pgmfit.learning.model import Statistics
+from pgmfit.learning.network import BATCH_CELLS
 from pgmfit.learning.result import Fit
-from pgmfit.networks.convert import network_of
-from pgmfit.networks.sampling import draw, make_gaps
-from pgmfit.rows.codes import all_codes, hidden_nodes
-
-if TYPE_CHECKING:
-    from pgmfit.gaussian.result import GaussianFit
+from pgmfit.networks.sampling import make_gaps
+from pgmfit.nodes.priors import Prior
 
 
 def learning_curve(
@@ -34,9 +32,10 @@ def learning_curve(
     *,
     data: Data = None,
     repeats: int = 1,
-    priors: Any = ("auto",),
+    priors: Any = None,
     missing: float | None = None,
     seed: Seed = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """KL(truth‖fit) for fits to more and more rows.
 
@@ -51,11 +50,13 @@ def learning_curve(
         repeat draws fresh rows from the truth.
     repeats : int
     priors : list or dict
-        The priors to compare on the same rows; a dict gives them names.
+        The priors to compare on the same rows; a dict gives them names. By default the one that `fit` takes.
     missing : float, optional
         The chance that each cell is emptied first. By default, rows drawn from a `Fit` have gaps like its own.
         A fit's hidden variables always stay hidden. With gaps every size is fitted by EM.
     seed : int, Generator or None
+    **options
+        Further options of `fit`, such as `fixed`.
 
     Returns
     -------
@@ -70,43 +71,33 @@ def learning_curve(
     >>> curve.groupby("size")["kl"].mean().round(2).tolist()[1:]
     [0.0]
     """
-    sizes, repeats = checked_sizes(sizes, repeats)
-    rng = checks.generator(seed)
-    missing = None if missing is None else checks.fraction(missing, "missing", or_zero=True)
-    if is_gaussian(bn):
-        if missing:
-            raise PgmfitError("A Gaussian model is fitted to complete rows. Leave out missing=.")
-        return _gaussian_curve(bn, sizes, data, repeats, _likelihood_only(priors), rng)
-    network = network_of(bn)
-    structure = network.structure
-    named = named_priors(priors, structure)
-    hidden, swappable = hidden_nodes(bn, structure, None), structure.nodes(unlabelled(bn))
-    gaps = np.full(len(structure.names), missing or 0.0)
-    if isinstance(bn, Fit) and data is None:
-        own = bn._state.tally.gaps / bn.n_rows
-        gaps = own if missing is None else np.where(own == 1, 1, gaps)
-    given = None if data is None else all_codes(data, structure, hidden)
-    if given is not None:
-        _check_enough(sizes, given.shape[1])
-    divergence = Divergence(network, structure)
+    (sizes, repeats), rng, truth = checked_sizes(sizes, repeats), checks.generator(seed), model_of(bn, **options)
+    models = by_prior(truth, truth.usual_priors[:1] if priors is None else priors)
+    own = bn._gap_shares() if isinstance(bn, BaseFit) and data is None else 0.0
+    gaps = own if missing is None else np.where(own == 1, 1, checks.fraction(missing, "missing", or_zero=True))
+    if np.any(gaps) and truth.gap is None:
+        raise PgmfitError("This kind of model is fitted to complete rows. Leave out missing=.")
+    given, nats = None if data is None else all_rows(truth, data), truth.divergence(truth)
+    if given is not None and sizes[-1] > given.shape[1]:
+        raise PgmfitError(
+            f"sizes go up to {sizes[-1]}, but the data have only {given.shape[1]} rows. Use smaller sizes, or leave "
+            "out data= to draw fresh rows."
+        )
 
-    def score(batch: Floats) -> Floats:
-        return _bits(divergence, np.array([divergence.matched(t, swappable) for t in batch]) if swappable else batch)
-
-    def once(repeat: int, advance: Advance) -> Floats:
+    def draw(repeat: int) -> tuple[Rows, Score]:
         if given is None:
-            codes = draw(network, int(sizes[-1]), rng)
+            rows = truth.sample(int(sizes[-1]), rng)
         else:
-            codes = given.take(_rows(given.shape[1], sizes, repeat, rng), axis=1)
-        make_gaps(codes, gaps, rng)
-        return scores_by_size(structure, codes, sizes, named, score, advance)
+            rows = given.take(rng.permutation(given.shape[1])[: sizes[-1]] if repeat else np.arange(sizes[-1]), axis=1)
+        make_gaps(rows, gaps, rng)
+        return rows, lambda fitted: nats(fitted) / LN2
 
-    curve = repeated(once, named, repeats, sizes, "kl")
-    curve.attrs["parameters"] = structure.n_parameters
-    return curve
+    result = curve(models, sizes, repeats, draw, "kl")
+    result.attrs["parameters"] = truth.n_parameters
+    return result
 
 
-def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: Seed = 0) -> int:
+def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: Seed = 0, **options: Any) -> int:
     """The number of rows at which the expected KL(truth‖fit) falls to a target, by simulation.
 
     Parameters
@@ -118,6 +109,8 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
         The target, in bits.
     prior : "auto", None, Smoothing, BDeu or Expert
     seed : int, Generator or None
+    **options
+        Further options of `fit`, such as `fixed`.
 
     Returns
     -------
@@ -130,12 +123,11 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
     >>> round(pf.rows_needed(truth, 0.0013), -3)
     10000
     """
-    network, target, rng = network_of(bn), checks.positive(kl, "kl"), checks.generator(seed)
-    structure = network.structure
-    prior, divergence = checked_prior(prior, structure), Divergence(network, structure)
+    truth, target, rng = network_model_of(bn, prior=prior, **options), checks.positive(kl, "kl"), checks.generator(seed)
+    structure, nats = truth.structure, truth.divergence(truth)
     # KL adds up over families, so each family's counts can be drawn on their own, at a cost free of n.
-    chances = [cells / cells.sum() for cells in np.split(family_marginals(network), structure.offsets[1:-1])]
-    kept = bn._state.efficiency() if isinstance(bn, Fit) else None
+    chances = [cells / cells.sum() for cells in np.split(family_marginals(truth.network), structure.offsets[1:-1])]
+    kept = bn._uncertainty.efficiency() if isinstance(bn, Fit) else None
     repeats = int(np.clip(12_000 // max(structure.n_parameters, 1), 6, 4000))
     with progress("Simulating", "sizes") as advance:
 
@@ -146,7 +138,8 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
                 counts = np.hstack([rng.multinomial(n, cells, batch.stop - batch.start) for cells in chances])
                 if kept is not None:
                     counts = rng.binomial(counts, kept)
-                total += float(_bits(divergence, tables_from(prior, structure, counts.astype(float))).sum())
+                statistics = Statistics(Counts(counts.astype(float), np.zeros(len(structure.names), int)), n, n)
+                total += float(nats(truth.maximise(statistics).model).sum()) / LN2
             return total / repeats
 
         low, high = 0, int(np.clip(structure.n_parameters / (2 * LN2 * target), 1, MAX_ROWS_NEEDED))
@@ -171,48 +164,3 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
             "a zero, which makes the expected KL infinite. Use a prior that leaves no zeros, such as 'auto'."
         )
     return high
-
-
-def _bits(divergence: Divergence, tables: Floats) -> Floats:
-    return divergence.by_node(tables).sum(axis=-1) / LN2
-
-
-def _rows(available: int, sizes: Ints, repeat: int, rng: np.random.Generator) -> Ints:
-    return rng.permutation(available)[: sizes[-1]] if repeat else np.arange(sizes[-1])
-
-
-def _check_enough(sizes: Ints, available: int) -> None:
-    if sizes[-1] > available:
-        raise PgmfitError(
-            f"sizes go up to {sizes[-1]}, but the data have only {available} rows. Use smaller sizes, or leave "
-            "out data= to draw fresh rows."
-        )
-
-
-def _likelihood_only(priors: Any) -> list[str]:
-    """The names under which to report a Gaussian model's one way of fitting."""
-    named = named_priors(priors, None)
-    if wrong := [prior for prior in named.values() if prior not in ("auto", None)]:
-        raise PgmfitError(f"A Gaussian model is fitted by maximum likelihood, not with {wrong[0]}. Give None.")
-    return list(named) if isinstance(priors, Mapping) else ["None"]
-
-
-def _gaussian_curve(
-    truth: "GaussianFit", sizes: Ints, data: Data, repeats: int, names: list[str], rng: np.random.Generator
-) -> pd.DataFrame:
-    from pgmfit.gaussian.scores import all_rows, kls_by_size
-
-    given = None if data is None else all_rows(truth, data)
-    if given is not None:
-        _check_enough(sizes, len(given))
-
-    def once(repeat: int, advance: Advance) -> Floats:
-        if given is None:
-            rows = truth.sample(int(sizes[-1]), seed=rng).to_numpy()
-        else:
-            rows = given[_rows(len(given), sizes, repeat, rng)]
-        return np.tile(kls_by_size(truth, rows, sizes, advance) / LN2, (len(names), 1))
-
-    curve = repeated(once, names, repeats, sizes, "kl")
-    curve.attrs["parameters"] = truth.n_parameters
-    return curve

@@ -1,21 +1,26 @@
-"""Five distances between two networks, exact wherever that is within reach."""
+"""KL between any two models, and five distances between two networks, exact wherever that is within reach."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core import checks
+from pgmfit.core.display import Report
 from pgmfit.core.errors import PgmfitError, TooCostlyError
 from pgmfit.core.limits import MAX_PYAGRUM_JOINT
-from pgmfit.core.report import Report
 from pgmfit.core.types import Floats, Seed
-from pgmfit.evaluation import estimates
-from pgmfit.evaluation.divergence import LN2, may_underflow, pair_of, total_kl
-from pgmfit.inference.cells import logarithm
-from pgmfit.inference.factors import Factors
-from pgmfit.inference.queries import log_sum_product
+from pgmfit.evaluation import monte_carlo
+from pgmfit.inference.divergence import LN2, Divergence, may_underflow, total_kl
+from pgmfit.inference.families import logarithm
+from pgmfit.inference.plan import Factors
+from pgmfit.inference.rows import log_sum_product
+from pgmfit.learning.fitting import model_of, network_model_of
+from pgmfit.networks.align import aligned
 from pgmfit.networks.convert import build
 from pgmfit.networks.structure import Network
 
@@ -25,6 +30,79 @@ _ENUMERATED = 2**21
 """Joint states up to which the NumPy engine adds up Jensen-Shannon exactly."""
 
 _UNITS = {"kl": " bits", "kl_reverse": " bits", "hellinger": "", "bhattacharyya": " nats", "jensen_shannon": " bits"}
+
+
+def kl(p: Any, q: Any, *, base: float = 2) -> float:
+    """The Kullback-Leibler divergence KL(P‖Q), exactly.
+
+    Parameters
+    ----------
+    p, q : BayesNet, Fit or GaussianFit
+        Two networks, or two Gaussian models, over the same variables. Arcs may differ, and so may the
+        order of nodes, parents and states. The states of a fit's hidden variable have no meaning of their own,
+        so they are paired in the way that gives the least KL.
+    base : float
+        Of the logarithm: 2 gives bits, `math.e` nats.
+
+    Returns
+    -------
+    float
+        `inf` if Q gives probability 0 to something that P can produce.
+
+    Examples
+    --------
+    >>> asia = pf.datasets.asia()
+    >>> pf.kl(asia, asia), pf.kl(pf.randomize(asia, seed=1), asia)
+    (0.0, inf)
+    """
+    unit, first, second = _nats_per_unit(base), model_of(p), model_of(q)
+    if type(first) is not type(second):
+        raise PgmfitError(
+            f"A {type(p).__name__} cannot be set against a {type(q).__name__}. Compare two of the same kind."
+        )
+    return float(first.divergence(second)(second)) / unit
+
+
+def kl_by_node(p: gum.BayesNet, q: gum.BayesNet, *, base: float = 2) -> pd.Series:
+    """Each node's share of `kl`.
+
+    Parameters
+    ----------
+    p, q : BayesNet or Fit
+    base : float
+        Of the logarithm: 2 gives bits.
+
+    Returns
+    -------
+    Series
+        By node, in the order of `p`; it sums to `kl`. The nodes that make it infinite are `inf`. Only a
+        node whose parents differ between the two networks can have a negative share.
+
+    Examples
+    --------
+    >>> asia = pf.datasets.asia()
+    >>> pf.kl_by_node(pf.randomize(asia, seed=1), asia).idxmax()
+    'either'
+    """
+    unit, first, second = _nats_per_unit(base), network_model_of(p), network_model_of(q)
+    terms = first.divergence_by_node(second)(second)
+    return pd.Series(terms / unit, pd.Index(first.structure.names, name="node"), name="kl")
+
+
+def pair_of(p: gum.BayesNet, q: gum.BayesNet) -> tuple[Network, Network]:
+    """Both networks in the first one's order, with the states of hidden variables paired as well as they can be."""
+    first, second = network_model_of(p), network_model_of(q)
+    structure, values = aligned(second.network, first.structure)
+    if hidden := first.unlabelled_in_either(second):
+        with suppress(TooCostlyError):  # they then stay paired by size
+            values = Divergence(first.network, structure).matched(values, hidden)
+    return first.network, Network(structure, values)
+
+
+def _nats_per_unit(base: float) -> float:
+    if checks.positive(base, "base") <= 1:
+        raise PgmfitError(f"base must be above 1, not {base}.")
+    return math.log(base)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,10 +159,6 @@ def distance(p: gum.BayesNet, q: gum.BayesNet, *, engine: str = "auto", seed: Se
     seed : int, Generator or None
         For those estimates.
 
-    Returns
-    -------
-    Distance
-
     Examples
     --------
     >>> asia = pf.datasets.asia()
@@ -129,7 +203,7 @@ def _by_factorisation(p: Network, q: Network, rng: np.random.Generator) -> Dista
         try:
             kls.append(total_kl(*pair))
         except TooCostlyError:
-            value, error = estimates.estimate_kl(*pair, rng)
+            value, error = monte_carlo.estimate_kl(*pair, rng)
             kls.append(value)
             if value < math.inf:  # a drawn row that Q cannot produce is proof
                 errors[name] = error / LN2
@@ -138,14 +212,14 @@ def _by_factorisation(p: Network, q: Network, rng: np.random.Generator) -> Dista
     try:
         bhattacharyya = _bhattacharyya(p, q)
     except TooCostlyError:
-        log_affinity, errors["bhattacharyya"] = estimates.estimate_log_affinity(p, q, rng)
+        log_affinity, errors["bhattacharyya"] = monte_carlo.estimate_log_affinity(p, q, rng)
         bhattacharyya = max(-log_affinity, 0.0)
         low, high = (max(bhattacharyya + sign * errors["bhattacharyya"], 0) for sign in (-1, 1))
         errors["hellinger"] = (_hellinger(high) - _hellinger(low)) / 2 if bhattacharyya < math.inf else 0.0
     if math.prod(p.structure.cards) <= _ENUMERATED:
         jensen_shannon = _jensen_shannon(p, q)
     else:
-        jensen_shannon, error = estimates.estimate_jensen_shannon(p, q, rng)
+        jensen_shannon, error = monte_carlo.estimate_jensen_shannon(p, q, rng)
         errors["jensen_shannon"] = error / LN2
     forward, reverse = (value / LN2 for value in kls)
     return Distance(forward, reverse, _hellinger(bhattacharyya), bhattacharyya, min(jensen_shannon / LN2, 1.0), errors)
@@ -166,7 +240,7 @@ def _jensen_shannon(p: Network, q: Network) -> float:
     log_p, log_q = _log_joint(p), _log_joint(q)
     possible = np.maximum(log_p, log_q) > -np.inf
     log_p, log_q = log_p[possible], log_q[possible]
-    return float((np.exp(log_p) + np.exp(log_q)) @ estimates.told_apart(log_p - log_q)) / 2
+    return float((np.exp(log_p) + np.exp(log_q)) @ monte_carlo.told_apart(log_p - log_q)) / 2
 
 
 def _log_joint(network: Network) -> Floats:

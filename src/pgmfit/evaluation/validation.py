@@ -1,43 +1,41 @@
 """Held-out likelihood, for real data where no truth is known."""
 
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyagrum as gum
 
 from pgmfit.core import checks
+from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.progress import progress
-from pgmfit.core.types import Codes, Data, Floats, Seed
-from pgmfit.evaluation.growth import Advance, Score, checked_sizes, fits_with_gaps, repeated, scores_by_size, tidy
-from pgmfit.inference.cells import logarithm
-from pgmfit.inference.queries import log_likelihoods
-from pgmfit.learning.counting import count
-from pgmfit.learning.priors import BDeu, Smoothing, named_priors, tables_from
-from pgmfit.networks.convert import structure_of
-from pgmfit.networks.structure import Structure
-from pgmfit.rows.codes import all_codes, hidden_nodes
+from pgmfit.core.types import Data, Ints, Rows, Seed
+from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, curve, tidy
+from pgmfit.learning.fitting import model_of
+from pgmfit.learning.model import Model, Statistics, refit_scores
 
-_USUAL_PRIORS = ("auto", Smoothing(0.5), Smoothing(1), BDeu(1), BDeu(10))
+_MOST_FOLDS_KEPT = 20
 
 
 def cross_validate(
-    bn: gum.BayesNet,
+    bn: Any,
     data: Data,
     *,
-    priors: Any = _USUAL_PRIORS,
+    priors: Any = None,
     folds: int = 10,
     weights: Any = None,
     hidden: Any = None,
     seed: Seed = 0,
+    **options: Any,
 ) -> pd.DataFrame:
     """Compare priors by the likelihood of rows that the fit has not seen.
 
     Parameters
     ----------
-    bn : BayesNet or Fit
-        Gives the variables, states and arcs.
+    bn : BayesNet, Fit or GaussianFit
+        Gives the variables and the graph.
     data : table
         It may have gaps.
     priors : list or dict
@@ -50,6 +48,8 @@ def cross_validate(
         Variables that have no column. A `Fit` knows its own.
     seed : int, Generator or None
         For the shuffle that deals rows to folds.
+    **options
+        Further options of `fit`, such as `fixed`.
 
     Returns
     -------
@@ -63,54 +63,55 @@ def cross_validate(
     >>> scores.groupby("prior")["log_likelihood"].mean().round(1).to_dict()
     {'None': -1.1, 'auto': -1.1}
     """
-    structure = structure_of(bn)
-    named, folds, rng = (named_priors(priors, structure), checks.whole(folds, "folds", 2), checks.generator(seed))
-    codes = all_codes(data, structure, hidden_nodes(bn, structure, hidden), weights)
-    if folds > codes.shape[1]:
-        raise PgmfitError(f"There are {folds} folds but only {codes.shape[1]} rows. Use fewer folds.")
-    whole = count(structure, codes) if codes.min() >= 0 else None
-    scores = np.empty((len(named), folds))
+    model, folds = model_of(bn, tables=False, hidden=hidden, **options), checks.whole(folds, "folds", 2)
+    models, rows = by_prior(model, model.usual_priors if priors is None else priors), all_rows(model, data, weights)
+    if folds > rows.shape[1]:
+        raise PgmfitError(f"There are {folds} folds but only {rows.shape[1]} rows. Use fewer folds.")
+    parts, scores = (
+        [np.sort(part) for part in np.array_split(checks.generator(seed).permutation(rows.shape[1]), folds)],
+        [],
+    )
     with progress("Validating", "folds", folds) as advance:
-        for fold, rows in enumerate(np.array_split(rng.permutation(codes.shape[1]), folds)):
-            held_out = codes.take(np.sort(rows), axis=1)
-            counts = count(structure, held_out)
-            if whole is None:
-                fits = fits_with_gaps(structure, np.delete(codes, rows, axis=1), named.values())
-            else:
-                fits = np.array([tables_from(prior, structure, whole - counts) for prior in named.values()])
-            scores[:, fold] = _mean_log_likelihood(structure, held_out, counts)(fits)
+        for held_out, statistics in zip(parts, _without_each(model, rows, parts)):
+            scores.append(
+                refit_scores(list(models.values()), statistics, model.scorer(rows.take(held_out, 1)), -np.inf)
+            )
             advance(1)
-    return tidy({"prior": list(named), "fold": range(folds)}, "log_likelihood", scores)
+    return tidy({"prior": list(models), "fold": range(folds)}, "log_likelihood", np.hstack(scores))
+
+
+def _without_each(model: Model, rows: Rows, parts: Sequence[Ints]) -> Iterator[Statistics]:
+    """The statistics of all rows but each part's. Those of complete rows in a few folds are taken only once."""
+    if len(parts) > _MOST_FOLDS_KEPT or (model.gap is not None and (rows == model.gap).any()):
+        return (model.statistics(np.delete(rows, part, axis=1)) for part in parts)
+    each = [model.statistics(rows.take(part, 1)) for part in parts]
+    return (reduce(add, each[:i] + each[i + 1 :]) for i in range(len(each)))
 
 
 def holdout_curve(
-    bn: gum.BayesNet,
+    bn: Any,
     data: Data,
     sizes: Any = None,
     *,
     repeats: int = 10,
-    priors: Any = ("auto",),
+    priors: Any = None,
     weights: Any = None,
     hidden: Any = None,
     seed: Seed = 0,
+    **options: Any,
 ) -> pd.DataFrame:
     """Held-out likelihood for fits to more and more rows. While it still rises, more rows help.
 
     Parameters
     ----------
-    bn : BayesNet or Fit
-        Gives the variables, states and arcs.
     data : table
         Each repeat shuffles it, and holds out all the rows beyond the largest size.
     sizes : iterable of int, optional
         Numbers of rows to fit. By default a dozen, up to four fifths of the data.
     repeats : int
     priors : list or dict
-    weights : str or array, optional
-        For a table of counts: how many rows each stands for, in whole numbers.
-    hidden : str or list of str, optional
-        Variables that have no column. A `Fit` knows its own.
-    seed : int, Generator or None
+        By default the one that `fit` takes.
+    bn, weights, hidden, seed, **options : as in `cross_validate`
 
     Returns
     -------
@@ -123,10 +124,9 @@ def holdout_curve(
     >>> pf.holdout_curve(pf.make_bn("party->crime", votes), votes, [20, 300], repeats=3).shape
     (6, 4)
     """
-    structure = structure_of(bn)
-    named, rng = named_priors(priors, structure), checks.generator(seed)
-    codes = all_codes(data, structure, hidden_nodes(bn, structure, hidden), weights)
-    n = codes.shape[1]
+    model, rng = model_of(bn, tables=False, hidden=hidden, **options), checks.generator(seed)
+    models, rows = by_prior(model, model.usual_priors[:1] if priors is None else priors), all_rows(model, data, weights)
+    n = rows.shape[1]
     if sizes is None:
         sizes = np.geomspace(max(n / 50, 1), max(0.8 * n, 1), 12).astype(int)
     sizes, repeats = checked_sizes(sizes, repeats)
@@ -136,19 +136,8 @@ def holdout_curve(
             "Use smaller sizes."
         )
 
-    def once(_: int, advance: Advance) -> Floats:
-        shuffled = codes.take(rng.permutation(n), axis=1)
-        held_out = shuffled[:, sizes[-1] :]
-        score = _mean_log_likelihood(structure, held_out, count(structure, held_out))
-        return scores_by_size(structure, shuffled, sizes, named, score, advance)
+    def draw(_: int) -> tuple[Rows, Score]:
+        shuffled = rows.take(rng.permutation(n), axis=1)
+        return shuffled, model.scorer(shuffled[:, sizes[-1] :])
 
-    return repeated(once, named, repeats, sizes, "log_likelihood")
-
-
-def _mean_log_likelihood(structure: Structure, codes: Codes, counts: Floats) -> Score:
-    def score(tables: Floats) -> Floats:
-        if codes.min() < 0:
-            return log_likelihoods(structure, tables, codes, lambda _: "a held-out row").mean(axis=-1)
-        return (logarithm(tables[:, counts > 0]) * counts[counts > 0]).sum(axis=-1) / codes.shape[1]
-
-    return score
+    return curve(models, sizes, repeats, draw, "log_likelihood")

@@ -1,6 +1,6 @@
 """Symmetric positive definite matrices, through LAPACK, and the certificate of a fit."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,9 +9,10 @@ from pgmfit.core.types import Bools, Floats, Ints
 
 SINGULAR = 1e-11
 """On the correlation scale, a variance this small is taken for zero."""
+CLEARLY_POSITIVE = 100 * SINGULAR
 
 
-class NoEstimateError(Exception):
+class SingularError(Exception):
     """The likelihood has no maximum. Holds the positions of the variables at fault."""
 
     def __init__(self, variables: Ints, evidence: Literal["clique", "proof", "search"]) -> None:
@@ -61,7 +62,7 @@ class Pattern(NamedTuple):
         """Half the number of times that each entry stands in the matrix."""
         return np.where(self.rows == self.columns, 0.5, 1.0)
 
-    def fill(self, matrix: Floats, values: Floats) -> Floats:
+    def fill(self, matrix: np.ndarray, values: Any) -> Any:
         matrix[self.rows, self.columns] = matrix[self.columns, self.rows] = values
         return matrix
 
@@ -82,7 +83,7 @@ class Pattern(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A positive definite precision matrix, and how well its own inverse matches the sample."""
+    """A positive definite precision matrix, and how well its inverse matches the sample. Pickles of 0.1.0 name it."""
 
     precision: Floats
     covariance: Floats
@@ -103,8 +104,8 @@ def check_room(precision: Floats, sample: Floats, pattern: Pattern) -> None:
 
     No matrix with the sample's entries on the graph has a smallest eigenvalue above tr(KS) / tr(K).
     """
-    if pattern.trace(precision, sample) < 100 * SINGULAR * precision.trace():
-        raise NoEstimateError(runaways(precision), "proof")
+    if pattern.trace(precision, sample) < CLEARLY_POSITIVE * precision.trace():
+        raise SingularError(runaways(precision), "proof")
 
 
 def runaways(precision: Floats) -> Ints:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgmfit.core.errors import PgmfitError, listing
+from pgmfit.core import checks
+from pgmfit.core.errors import NoEstimateError, PgmfitError, listing
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Data, Floats
 from pgmfit.gaussian.graphs import Graph, check_count, check_square, labelled_matrix
@@ -19,58 +20,64 @@ from pgmfit.rows.numbers import numbers_in
 
 
 class Sample(NamedTuple):
-    """What a fit needs of the data. The solver sees only the correlations, so units cannot matter."""
+    """What the solver needs of the moments. The pickles of release 0.1.0 name this class and its module."""
 
     labels: pd.Index
     correlations: Floats
     scales: Floats
     mean: Floats | None
-    n: int | None
+    n: float | None
+
+    def moments(self) -> "Moments":
+        scatter = self.correlations * np.outer(self.scales, self.scales * (self.n or 1))
+        return Moments(self.n, self.mean, np.zeros(len(self.scales)), scatter, self.labels)
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Sums over rows, which add up. They are taken about a row of the data, so a huge mean costs no digits."""
+    """Sums over rows, which add up. They are taken about a point near the data, so a huge mean costs no digits."""
 
-    n: int
-    origin: Floats
+    n: Any
+    """None, like the origin, if a covariance matrix came without it."""
+    origin: Any
     offset: Floats
     """The mean, less the origin."""
     scatter: Floats
-    labels: dict[str, Any]
-    """From the name of each variable, in the sums' order, to its label in results."""
-    order: Sequence[int]
-    """The variables in the order of the data's columns."""
+    labels: pd.Index
 
     @classmethod
-    def of(cls, rows: Floats, labels: dict[str, Any], order: Sequence[int]) -> "Moments":
+    def of(cls, rows: Floats, labels: pd.Index, weights: Floats | None = None) -> "Moments":
         origin = rows[0].copy() if len(rows) else np.zeros(rows.shape[1])
+        n = len(rows) if weights is None else float(weights.sum())
         with np.errstate(over="ignore", invalid="ignore"):
             centred = rows - origin
-            offset = centred.sum(axis=0) / max(len(rows), 1)
+            offset = (centred.sum(axis=0) if weights is None else weights @ centred) / (n or 1)
             centred -= offset
-            return cls(len(rows), origin, offset, centred.T @ centred, labels, order)
+            return cls(n, origin, offset, (centred.T if weights is None else centred.T * weights) @ centred, labels)
 
     def __add__(self, other: "Moments") -> "Moments":
-        if list(self.labels) != list(other.labels):
-            raise PgmfitError(
-                f"The frames' columns change from {listing(self.labels)} to {listing(other.labels)}. "
-                "Keep them the same, or name the variables in the graph."
-            )
+        if self.n is None or other.n is None or self.origin is None or other.origin is None:
+            raise PgmfitError("A fit to a covariance matrix needs n= and mean= before rows can be added to it.")
+        if not self.labels.equals(other.labels):
+            other = other.in_order(self.labels)
         if not self.n or not other.n:
             return self if self.n else other
         n, shift = self.n + other.n, (other.origin - self.origin) + (other.offset - self.offset)
         scatter = self.scatter + other.scatter
         scatter += np.outer(shift, shift * (self.n * other.n / n))
-        return Moments(n, self.origin, self.offset + shift * (other.n / n), scatter, self.labels, self.order)
+        return Moments(n, self.origin, self.offset + shift * (other.n / n), scatter, self.labels)
+
+    def in_order(self, labels: pd.Index) -> "Moments":
+        checks.same_variables(map(text_of, labels), map(text_of, self.labels), "tables")
+        order = self.labels.map(text_of).get_indexer(labels.map(text_of))
+        return Moments(self.n, self.origin[order], self.offset[order], self.scatter[np.ix_(order, order)], labels)
 
     def sample(self) -> Sample:
-        if self.n < 2:
-            raise PgmfitError(f"A covariance needs at least two rows, and the data have {self.n}.")
-        labels, order = pd.Index(list(self.labels.values()), tupleize_cols=False), list(self.order)
-        scatter = self.scatter if order == sorted(order) else self.scatter[np.ix_(order, order)]
-        correlations, scales = _standardised(scatter, labels[order])
-        return Sample(labels[order], correlations, scales / self.n**0.5, (self.origin + self.offset)[order], self.n)
+        if self.n is not None and self.n < 2:
+            raise NoEstimateError(f"A covariance needs at least two rows, and the data have {self.n:g}.")
+        correlations, scales = _standardised(self.scatter, self.labels)
+        mean = None if self.origin is None else self.origin + self.offset
+        return Sample(self.labels, correlations, scales / (self.n or 1) ** 0.5, mean, self.n)
 
 
 def as_table(data: Data, labels: Sequence[Any] | None = None) -> Data:
@@ -86,14 +93,14 @@ def as_table(data: Data, labels: Sequence[Any] | None = None) -> Data:
     )
 
 
-def sample_from_data(data: Data, graph: Graph) -> Sample:
+def moments_of_data(data: Data, graph: Graph) -> Moments:
     """The graph's variables; every column if the graph names none, or the data are a bare array."""
     table = as_table(data, graph.array_labels)
     if isinstance(table, pd.DataFrame) and table.shape[0] == table.shape[1] > 1 and _is_symmetric(table):
         raise PgmfitError("The data are square and symmetric, like a covariance matrix. Pass that as covariance=.")
     everything = not graph.names or (graph.listed and table is not data)
     wanted = Wanted(graph.names or (), others=everything, gaps=False, remedy="Check the names in the graph.")
-    return total(table, wanted, partial(_moments, everything)).sample()
+    return total(table, wanted, partial(_moments, everything))
 
 
 def _is_symmetric(table: pd.DataFrame) -> bool:
@@ -109,12 +116,12 @@ def _moments(everything: bool, chunk: Chunk) -> Moments:
         if not positions:
             raise PgmfitError("The data have no columns. Give one per variable.")
     # A label keeps its type, as an integer does, unless the graph spells it another way.
-    labels = {name: chunk.header[i] if text_of(chunk.header[i]) == name else name for name, i in positions.items()}
-    columns = list(positions.values())
-    return Moments.of(numbers_in(chunk, columns), labels, np.argsort(columns).tolist())
+    ordered = sorted(positions.items(), key=lambda item: item[1])
+    labels = [chunk.header[i] if text_of(chunk.header[i]) == name else name for name, i in ordered]
+    return Moments.of(numbers_in(chunk, [i for _, i in ordered]), pd.Index(labels, tupleize_cols=False))
 
 
-def sample_from_covariance(covariance: Any, n: int | None, mean: Any, graph: Graph) -> Sample:
+def moments_of_covariance(covariance: Any, n: int | None, mean: Any, graph: Graph) -> Moments:
     """The graph's variables; all of the matrix's if the graph is a list of edges or has no labels."""
     if isinstance(covariance, pd.DataFrame):
         covariance, labels = labelled_matrix(covariance, "covariance matrix")
@@ -132,7 +139,7 @@ def sample_from_covariance(covariance: Any, n: int | None, mean: Any, graph: Gra
             chosen = sorted(found.values())
             matrix, labels = matrix[np.ix_(chosen, chosen)], labels[chosen]
     means = None if mean is None else _means(mean, labels, chosen, size)
-    return Sample(labels, *_standardised(matrix, labels), means, n)
+    return Moments(n, means, np.zeros(len(labels)), matrix * (n or 1), labels)
 
 
 def _means(mean: Any, labels: pd.Index, chosen: list[int], size: int) -> Floats:
@@ -168,7 +175,7 @@ def _standardised(covariance: Floats, labels: pd.Index) -> tuple[Floats, Floats]
     if not (finite := np.isfinite(covariance)).all():
         raise PgmfitError(f"The covariance of {pair(~finite)} is not finite. Correct it, or rescale the variables.")
     if len(flat := labels[covariance.diagonal() <= 0]):
-        raise PgmfitError(
+        raise NoEstimateError(
             f"The variance of {listing(flat)} is not above 0: a constant column cannot be modelled. Leave it out."
         )
     scales = np.sqrt(covariance.diagonal())

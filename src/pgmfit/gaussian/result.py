@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from pgmfit.core import checks
+from pgmfit.core.display import counted
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.limits import MAX_GAUSSIAN_SUMMARY, MAX_SAMPLE_CELLS
-from pgmfit.core.report import Report, counted
-from pgmfit.core.types import Bools, Floats, Seed
-from pgmfit.gaussian.deviance import p_value
-from pgmfit.gaussian.linalg import Pattern, cholesky, whitener
+from pgmfit.core.limits import MAX_GAUSSIAN_SUMMARY
+from pgmfit.core.text import text_of
+from pgmfit.core.types import Floats, Seed
+from pgmfit.gaussian.chordal import p_value
+from pgmfit.gaussian.linalg import Pattern, assess, whitener
+from pgmfit.gaussian.model import GaussianModel
 from pgmfit.gaussian.moments import Sample
 from pgmfit.gaussian.solver import Solution, parts, submatrix
+from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.model import Estimate, Statistics
 
 _P_VALUES = ("p_value", "chi_square_p_value")
 _NO_N = "the number of rows is not known; pass n= to fit_ggm"
@@ -34,7 +39,7 @@ def _shared(compute: Callable[["GaussianFit"], Any]) -> property:
     return property(get)
 
 
-class GaussianFit(Report):
+class GaussianFit(BaseFit):
     """A fitted Gaussian graphical model. `fit_ggm` returns one.
 
     A figure that does not exist is NaN, and `missing` says why.
@@ -73,14 +78,16 @@ class GaussianFit(Report):
     (0.7498, 2)
     """
 
-    def __init__(self, sample: Sample, adjacency: Bools, solution: Solution, tol: float) -> None:
-        self._sample, self._adjacency, self._fit = sample, adjacency, solution.fit
-        self.n_rows = sample.n
-        self.error, self.gap, self.n_iter = solution.fit.error, solution.gap, solution.n_iter
-        self.converged = solution.meets(tol)
+    _kind = "gaussian"
+
+    def __init__(self, estimate: Estimate, statistics: Statistics) -> None:
+        super().__init__(estimate, replace(statistics, sums=None))  # the sample holds the same, standardised
+        model, sample = estimate.model, estimate.expected
+        self._sample, self._adjacency, self._fit = sample, (adjacency := model.adjacency), model.solution.fit
+        self.error, self.gap = model.solution.fit.error, model.solution.gap
         size, edges = len(adjacency), int(np.count_nonzero(adjacency)) // 2
         self.dof = size * (size - 1) // 2 - edges
-        self.n_parameters = 2 * size + edges
+        self.n_parameters = model.n_parameters
         self._n = math.nan if sample.n is None else sample.n
         trace = float(np.einsum("ij,ij", self._fit.precision, sample.correlations))
         self._loss = trace - self._fit.log_determinant
@@ -203,15 +210,47 @@ class GaussianFit(Report):
         >>> pf.fit_ggm([("l1", "l2")], pf.datasets.frets()).sample(10, seed=1).shape
         (10, 2)
         """
-        n, size = checks.whole(n, "n", 0), len(self.mean)
-        if 8 * n * size > MAX_SAMPLE_CELLS:
-            raise PgmfitError(
-                f"{n:,} rows of {size:,} variables pass the limit of {MAX_SAMPLE_CELLS // 8:,} numbers in one "
-                "sample. Draw fewer rows at a time."
-            )
-        noise = checks.generator(seed).standard_normal((n, size))
-        rows = solve_triangular(cholesky(self._fit.precision), noise.T, lower=True, trans="T", overwrite_b=True).T
-        return pd.DataFrame(rows * self._sample.scales + self.mean.to_numpy(), columns=self._sample.labels, copy=False)
+        rows = self._estimate.model.sample(checks.whole(n, "n", 0), checks.generator(seed))
+        return pd.DataFrame(rows.T, columns=self._sample.labels, copy=False)
+
+    def _carried(self, new: Statistics) -> Statistics:
+        return replace(self._statistics, sums=self._sample.moments())
+
+    def _record(self) -> dict[str, Any]:
+        model, sample, pattern = self._estimate.model, self._sample, Pattern.of(self._adjacency)
+        return super()._record() | {
+            "labels": [label if isinstance(label, int | float) else text_of(label) for label in sample.labels.tolist()],
+            "mean": sample.mean,
+            "scales": sample.scales,
+            "correlations": sample.correlations[np.tri(len(sample.scales), dtype=bool)],
+            "precision": {"rows": pattern.rows, "columns": pattern.columns, "values": self._fit.precision[pattern]},
+            "gap": self.gap if self.gap < math.inf else None,
+            "tol": model.tol,
+            "max_iter": model.max_iter,
+        }
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> "GaussianFit":
+        labels, entries = pd.Index(record["labels"]), record["precision"]
+        pattern, square = Pattern(np.array(entries["rows"]), np.array(entries["columns"])), (len(labels),) * 2
+        correlations = Pattern(*np.tril_indices(len(labels))).fill(np.empty(square), record["correlations"])
+        mean = None if record["mean"] is None else np.array(record["mean"])
+        sample = Sample(labels, correlations, np.array(record["scales"]), mean, record["weight"])
+        adjacency = pattern.fill(np.zeros(square, bool), pattern.rows != pattern.columns)
+        fit: Any = assess(pattern.fill(np.zeros(square), entries["values"]), correlations, pattern)
+        solution = Solution(fit, math.inf if record["gap"] is None else record["gap"], record["n_iter"])
+        model = GaussianModel(labels, adjacency, record["tol"], record["max_iter"], mean, sample.scales, solution)
+        return cls(*cls._parts(record, model, None, sample))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled the attributes as they stood."""
+        sample, solution = state["_sample"], Solution(state["_fit"], state["gap"], state["n_iter"])
+        model = GaussianModel(
+            sample.labels, state["_adjacency"], mean=sample.mean, scales=sample.scales, solution=solution
+        )
+        GaussianFit.__init__(
+            self, Estimate(model, sample, state["converged"], state["n_iter"]), Statistics(None, sample.n, sample.n)
+        )
 
     @cached_property
     def _edge_errors(self) -> Floats:

@@ -10,9 +10,12 @@ from scipy.linalg.blas import dgemv
 from scipy.linalg.lapack import dposv
 
 from pgmfit.core.types import Bools, Floats
-from pgmfit.gaussian.linalg import SINGULAR, cholesky
+from pgmfit.gaussian.linalg import CLEARLY_POSITIVE, SINGULAR, cholesky
 
 _WINDOW = 4
+"""Sweeps over which the rate of progress is measured."""
+_FIRST_RELAXATION = 1.4
+_FIRST_RIDGE = 0.01
 
 
 class Sweeper:
@@ -29,18 +32,18 @@ class Sweeper:
         self._slopes = np.zeros(len(self._rows))
         spans = list(map(slice, self._starts[:-1].tolist(), self._starts[1:].tolist()))
         self._nodes = [(self._columns[s], self._targets[s], self._slopes[s]) for s in spans]
-        self._relaxation = 1.4
+        self._relaxation = _FIRST_RELAXATION
         self._changes: list[float] = []
         self._covariance, self.ridge = sample.copy(), 0.0
         ridge = 0.0
         while not self.try_ridge(ridge):
-            ridge = max(4 * ridge, 0.01)
+            ridge = max(4 * ridge, _FIRST_RIDGE)
 
     def try_ridge(self, ridge: float) -> bool:
         """Change the diagonal, if the matrix is then still clearly positive definite."""
         np.fill_diagonal(self._covariance, 1 + ridge)
         factor = cholesky(self._covariance)
-        if worked := factor is not None and bool(factor.diagonal().min() ** 2 > 100 * SINGULAR):
+        if worked := factor is not None and bool(factor.diagonal().min() ** 2 > CLEARLY_POSITIVE):
             self.ridge = ridge
         np.fill_diagonal(self._covariance, 1 + self.ridge)
         return worked

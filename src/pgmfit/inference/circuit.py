@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgmfit.core.types import Codes, Floats, Ints
-from pgmfit.inference.cells import logarithm
+from pgmfit.inference.families import logarithm
 from pgmfit.inference.plan import Bucket, Plan, compact
 
 _FLOOR = -1e300

@@ -6,17 +6,22 @@ that are unknown too: observed cells cut the graph. Rows that bring the same inp
 size, and allocates none.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyagrum as gum
 
 from pgmfit.core.errors import TooCostlyError
 from pgmfit.core.limits import MAX_INFERENCE_CELLS
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Bools, Codes, Ints
-from pgmfit.inference.factors import Factors, elimination_order
+from pgmfit.networks.structure import Structure
 
 BATCH_CELLS = 2**23
 """Cells in one plan, unless a single row needs more."""
@@ -24,7 +29,43 @@ BATCH_CELLS = 2**23
 _BATCH_GAPS = 2**20
 
 
-class Tables(NamedTuple):
+@dataclass(frozen=True)
+class Factors:
+    """The scopes of tables that lie one after another in a flat array."""
+
+    cards: tuple[int, ...]
+    scopes: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, *structures: Structure) -> "Factors":
+        """The families of one network, or of several over the same variables."""
+        return cls(structures[0].cards, sum((structure.families for structure in structures), ()))
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        sizes = (math.prod(self.cards[variable] for variable in scope) for scope in self.scopes)
+        return list(accumulate(sizes, initial=0))
+
+
+@lru_cache(maxsize=16)
+def elimination_order(factors: Factors, variables: tuple[int, ...]) -> Sequence[int]:
+    """The order that pyAgrum's triangulation finds when only `variables` are unknown.
+
+    pyAgrum weighs the number of states only for a network. So each scope becomes a child of its
+    variables with a single state, which ties them together in the moral graph and adds no weight.
+    """
+    bn, ids = gum.BayesNet(), {variable: i for i, variable in enumerate(variables)}
+    for variable, i in ids.items():
+        bn.add(gum.RangeVariable(str(i), "", 1, factors.cards[variable]), i)
+    ties = {frozenset(ids[variable] for variable in scope if variable in ids) for scope in factors.scopes}
+    for child, tie in enumerate(sorted(sorted(tie) for tie in ties if len(tie) > 1), len(ids)):
+        bn.add(gum.RangeVariable(str(child), "", 1, 1), child)
+        for parent in tie:
+            bn.addArc(parent, child)
+    return [variables[i] for i in gum.JunctionTreeGenerator().eliminationOrder(bn) if i < len(variables)]
+
+
+class Slices(NamedTuple):
     """Tables that differ from row to row: slices of one factor, or the messages of one bucket.
 
     In case `c`, the entry for given states is at `starts[c] + sum(state * strides[:, c])`. The strides have a
@@ -43,7 +84,7 @@ class Tables(NamedTuple):
 class Input(NamedTuple):
     """What one source gives to a bucket: for some of the bucket's cases, one of its own."""
 
-    source: Tables
+    source: Slices
     receivers: Ints
     cases: Ints
 
@@ -51,7 +92,7 @@ class Input(NamedTuple):
 class Bucket(NamedTuple):
     variable: int
     inputs: list[Input]
-    messages: Tables
+    messages: Slices
     sizes: Ints
     """The length of each case's message."""
 
@@ -107,7 +148,7 @@ class _Planner:
     def __init__(self, factors: Factors, order: list[int], n_rows: int) -> None:
         self.factors = factors
         self.rank = {variable: rank for rank, variable in enumerate(order)}
-        self.inbox: dict[int, list[tuple[Tables, Ints, Ints]]] = {variable: [] for variable in order}
+        self.inbox: dict[int, list[tuple[Slices, Ints, Ints]]] = {variable: [] for variable in order}
         self.row_costs = np.zeros(n_rows)
         self.slots = np.zeros(n_rows, np.intp)
         self.next_address = factors.offsets[-1]
@@ -129,7 +170,7 @@ class _Planner:
                 self._post(bucket.messages)
         return Plan(self.factors, buckets, cost)
 
-    def _slices(self, factor: int, codes: Codes, rows: Ints) -> Tables:
+    def _slices(self, factor: int, codes: Codes, rows: Ints) -> Slices:
         """A factor, cut down in each row to the variables that are unknown there."""
         scope, cards = self.factors.scopes[factor], self.factors.cards
         states = np.array([codes[variable].take(rows) for variable in scope])
@@ -139,7 +180,7 @@ class _Planner:
         open_axes = [axis for axis, variable in enumerate(scope) if variable in self.rank]
         open_axes.sort(key=lambda axis: self.rank[scope[axis]])
         addresses = range(*self.factors.offsets[factor : factor + 2])
-        return Tables(
+        return Slices(
             [scope[axis] for axis in open_axes],
             ((states < 0) * strides[:, None])[open_axes],
             addresses.start + strides @ np.maximum(states, 0),
@@ -148,7 +189,7 @@ class _Planner:
             cases,
         )
 
-    def _post(self, tables: Tables) -> None:
+    def _post(self, tables: Slices) -> None:
         """Send each case to the bucket of its first variable."""
         if not tables.variables:
             return
@@ -159,7 +200,7 @@ class _Planner:
             chosen = np.flatnonzero(first_of_row == line)
             self.inbox[tables.variables[line]].append((tables, tables.rows[chosen], tables.cases[chosen]))
 
-    def _eliminate(self, variable: int, arrivals: list[tuple[Tables, Ints, Ints]]) -> Bucket | None:
+    def _eliminate(self, variable: int, arrivals: list[tuple[Slices, Ints, Ints]]) -> Bucket | None:
         """The variable's bucket; None if some row has become too costly."""
         _, rows = compact(np.concatenate([rows for _, rows, _ in arrivals]), len(self.slots))
         self.slots[rows] = np.arange(len(rows))
@@ -190,7 +231,7 @@ class _Planner:
         ends = self.next_address + np.cumsum(sizes)
         addresses = range(self.next_address, int(ends[-1]))
         self.next_address = addresses.stop
-        return Bucket(variable, inputs, Tables(others, strides, ends - sizes, addresses, rows, cases), sizes)
+        return Bucket(variable, inputs, Slices(others, strides, ends - sizes, addresses, rows, cases), sizes)
 
 
 def _distinct(n: int, digits: Iterator[tuple[slice | Ints, Ints, int]]) -> tuple[Ints, Ints]:

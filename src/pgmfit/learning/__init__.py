@@ -1,1 +1,1 @@
-"""Codes to counts, counts and a prior to tables, EM, and the `Fit` that results."""
+"""Models, their statistics, EM, and the fit that results."""

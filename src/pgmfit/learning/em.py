@@ -1,24 +1,30 @@
-"""Expectation-maximisation with SQUAREM acceleration, safeguarded so that the objective never falls."""
+"""Expectation-maximisation with SQUAREM acceleration and restarts, safeguarded so that the objective never falls."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from operator import methodcaller
-from typing import NamedTuple
+import warnings
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pgmfit.core.types import Bools, Floats
-from pgmfit.inference.cells import logarithm
-from pgmfit.networks.structure import Structure
-from pgmfit.readers.scan import Kept
+from pgmfit.core.display import Advance, progress
+from pgmfit.core.errors import ConvergenceWarning
+from pgmfit.core.types import Floats
+
+TOL = 1e-10
+MAX_ITER = 2000
+STARTS = 10
+
+_TRIAL_TOL = 1e-7
+"""In nats per case: enough to rank the random starts, of which only the best is run to the end."""
+_REACH_FACTOR = 4.0
+"""By this the longest leap grows after one that used it all, and shrinks after a failure."""
 
 
 class Point(NamedTuple):
     """One E-step and the M-step that follows it."""
 
-    tables: Floats
+    parameters: Floats
     objective: float
-    counts: Floats
+    expected: Floats
     improved: Floats
 
 
@@ -29,78 +35,76 @@ class Run(NamedTuple):
     trace: list[float]
 
 
-@dataclass
-class Problem:
-    """Maximise the log-likelihood of what was observed, plus sum(pseudo * log(tables))."""
+class Problem(Protocol):
+    """The log-likelihood of what was observed, plus a prior's term, over a model's parameters as one vector."""
 
-    structure: Structure
-    known: Floats
-    """The counts that need no inference."""
-    pseudo: Floats
-    steps: Kept
-    free: Bools
-    """The cells to learn; the others keep the values that they start with."""
+    cases: float
+    tol: float
+    max_iter: int
 
-    def expect(self, log_tables: Floats) -> Floats:
-        """The expected counts of the families with gaps, followed by their log-likelihood."""
-        return self.steps.sum(methodcaller("expect", log_tables))
+    def step(self, parameters: Floats) -> Point: ...
 
-    def step(self, tables: Floats) -> Point:
-        log_tables = logarithm(tables)
-        expected = self.expect(log_tables)
-        counts = self.known + expected[:-1]
-        # A fixed zero that complete rows contradict would only add a constant -inf.
-        terms = self.known + self.pseudo * self.free
-        scored = (terms > 0) & (self.free | (tables > 0))
-        objective = float(expected[-1] + (terms[scored] * log_tables[scored]).sum())
-        improved = np.where(self.free, self.structure.normalised(counts + self.pseudo), tables)
-        return Point(tables, objective, counts, improved)
+    def leap(self, before: Point, after: Point, reach: float) -> tuple[Floats, float]:
+        """Extrapolated parameters, and the length of the leap; at length 1 they are those of a plain step."""
+
+    def start(self, rng: np.random.Generator | None) -> Floats:
+        """Where to begin: the plain way, or at random."""
+
+    def restarts(self) -> tuple[int, int]:
+        """How many random starts to try: if none does better than the plain one, and otherwise."""
+
+    def result(self, point: Point) -> tuple[Any, Any]:
+        """The model at the end of a run, and the sums that it expects."""
 
 
-def maximise(problem: Problem, start: Floats, least_gain: float, max_iter: int, advance: Callable[[int], None]) -> Run:
-    """Run until a plain step gains no more than `least_gain`.
+def best_run(problem: Problem, rng: np.random.Generator) -> Run:
+    (least, most), trial_tol = problem.restarts(), max(problem.tol, _TRIAL_TOL)
+    with progress("EM", "steps") as advance:
+        best = plain = climb(problem, problem.start(None), problem.tol, problem.max_iter, advance)
+        for number in range(most):
+            if number == least and best is plain:
+                break
+            trial = climb(problem, problem.start(rng), trial_tol, problem.max_iter, advance)
+            if trial.best.objective > best.best.objective + trial_tol * problem.cases:
+                best = trial
+        if best is not plain and trial_tol > problem.tol:
+            rest = climb(problem, best.best.improved, problem.tol, problem.max_iter - best.n_iter, advance)
+            best = Run(rest.best, rest.converged, best.n_iter + rest.n_iter, best.trace + rest.trace)
+    if not best.converged:
+        message = f"EM had not converged after {best.n_iter} steps. Raise max_iter or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    return best
+
+
+def climb(problem: Problem, start: Floats, tol: float, max_iter: int, advance: Advance) -> Run:
+    """Run until a plain step gains no more than `tol` per case.
 
     Each round takes a plain step, leaps along the curve through the last three points, and takes a plain
     step from there. The leap is kept only if that ends higher.
     """
-    best, n_iter, reach = problem.step(start), 1, 4.0
+    best, n_iter, reach = problem.step(start), 1, _REACH_FACTOR
     trace = [best.objective]
 
-    def step(tables: Floats) -> Point:
+    def step(parameters: Floats) -> Point:
         nonlocal n_iter
         n_iter += 1
         advance(1)
-        return problem.step(tables)
+        return problem.step(parameters)
 
     while n_iter < max_iter:
         before, after = best, step(best.improved)
         if after.objective >= before.objective:  # only rounding can make it lower
             best = after
             trace.append(best.objective)
-        if after.objective - before.objective <= least_gain:
+        if after.objective - before.objective <= tol * problem.cases:
             return Run(best, True, n_iter, trace)
         if n_iter + 2 <= max_iter:
-            tables, length = _leap(problem, before, after, reach)
-            landed = step(step(tables).improved)
+            parameters, length = problem.leap(before, after, reach)
+            landed = step(step(parameters).improved)
             if landed.objective >= best.objective:
                 best = landed
                 trace.append(best.objective)
-                reach *= 4 if length == reach else 1
+                reach *= _REACH_FACTOR if length == reach else 1
             else:
-                reach = max(1.0, length / 4)
+                reach = max(1.0, length / _REACH_FACTOR)
     return Run(best, False, n_iter, trace)
-
-
-def _leap(problem: Problem, before: Point, after: Point, reach: float) -> tuple[Floats, float]:
-    """Extrapolated tables, and the length of the leap; at length 1 they are those of a plain step.
-
-    It works on square roots. Any real vector squares to valid probabilities, and distances between roots,
-    weighted by the cases in each row, are the ones that the likelihood feels.
-    """
-    first, second, third = np.sqrt([before.tables, after.tables, after.improved])
-    slope, bend = second - first, third - 2 * second + first
-    cases = problem.structure.row_totals(after.counts + problem.pseudo)
-    ratio = (cases * slope**2).sum() / max((cases * bend**2).sum(), 1e-200)
-    length = float(np.clip(np.sqrt(ratio), 1, reach))
-    tables = problem.structure.normalised((first + 2 * length * slope + length**2 * bend) ** 2)
-    return np.where(problem.free, tables, after.tables), length

@@ -1,23 +1,20 @@
 """`fit`: the way in to all of learning."""
 
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
-import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core import checks
-from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Data, Seed
-from pgmfit.learning.estimate import MAX_ITER, TOL, Settings
-from pgmfit.learning.priors import Prior, checked_prior
+from pgmfit.learning.em import MAX_ITER, TOL
+from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.model import Model, learn, read_statistics
+from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.result import Fit
-from pgmfit.learning.state import learn
-from pgmfit.networks.convert import as_bn, structure_of, values_of
+from pgmfit.networks.convert import as_bn, network_of, structure_of, values_of
 from pgmfit.networks.records import Details
-from pgmfit.networks.structure import checked_network
-from pgmfit.rows.codes import hidden_nodes
-from pgmfit.rows.weights import weight_column
+from pgmfit.nodes.model import Nodes
+from pgmfit.nodes.priors import Prior
 
 
 def fit(
@@ -28,6 +25,7 @@ def fit(
     weights: Any = None,
     fixed: Any = None,
     hidden: Any = None,
+    models: Any = None,
     seed: Seed = 0,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -54,6 +52,8 @@ def fit(
         Nodes that keep their tables from `bn`.
     hidden : str or list of str, optional
         Variables that were never observed. A column of such a name is not read. A `Fit` knows its own; `[]` overrides.
+    models : dict, optional
+        From nodes to node models, for tables of a known shape. docs/contributing.md shows how to write one.
     seed : int, Generator or None
         For EM's random starts, which it needs only if some state or table row has no complete case.
     tol : float
@@ -63,10 +63,6 @@ def fit(
     engine : {"auto", "pyagrum", "pandas", "numpy"}
         They agree. "auto" takes pyAgrum for small, complete data and NumPy for the rest.
 
-    Returns
-    -------
-    Fit
-
     Examples
     --------
     >>> truth = pf.randomize(pf.datasets.asia(), seed=1)
@@ -74,28 +70,25 @@ def fit(
     >>> pf.kl(truth, fitted.bn) < 0.01
     True
     """
-    structure = structure_of(bn)
-    settings = Settings(
-        structure,
-        checked_prior(prior, structure),
-        structure.nodes(fixed),
-        hidden_nodes(bn, structure, hidden),
-        checks.positive(tol, "tol", or_zero=True),
-        checks.whole(max_iter, "max_iter"),
-        _weights_name(weights, data),
-    )
-    if len(settings.hidden) == len(structure.names):
-        raise PgmfitError("Every variable is hidden, so there is nothing to learn from. Leave one out of hidden=.")
-    engine = checks.choice(engine, "engine", ["auto", "pyagrum", "pandas", "numpy"])
-    template, current = as_bn(bn), structure.uniform
-    if settings.fixed:
-        current = checked_network(structure, np.where(settings.free, current, values_of(template, structure))).values
-    return Fit(learn(settings, data, weights, engine, current, checks.generator(seed)), Details.of(template), template)
+    template, limits = as_bn(bn), {"tol": tol, "max_iter": max_iter}
+    model = model_of(bn, tables=False, prior=prior, fixed=fixed, hidden=hidden, models=models, engine=engine, **limits)
+    statistics = read_statistics(model, data, weights)
+    estimate = learn(model, statistics, checks.generator(seed))
+    return Fit(estimate, statistics, Details.of(template), template)
 
 
-def _weights_name(weights: Any, data: Data) -> str | None:
-    """The column that an update should use too: `weights=data.n` means the same as `weights="n"`."""
-    is_column = (
-        isinstance(weights, pd.Series) and isinstance(data, pd.DataFrame) and weights.equals(data.get(weights.name))
-    )
-    return weight_column(weights.name if is_column else weights)
+def model_of(given: Any, *, tables: bool = True, **options: Any) -> Model:
+    """The model of a network or of any fit, under `fit`'s options. Without `tables`, only fixed ones are read."""
+    if isinstance(given, BaseFit):
+        return given._as_model().configured(**options)
+    if tables:
+        structure, values = network_of(given)
+    else:
+        structure = structure_of(given)
+        values = values_of(as_bn(given), structure) if options.get("fixed") is not None else structure.uniform
+    return NetworkModel(Nodes(structure), values).configured(**options)
+
+
+def network_model_of(given: Any, **options: Any) -> NetworkModel:
+    as_bn(given)
+    return cast(NetworkModel, model_of(given, **options))

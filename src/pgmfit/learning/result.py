@@ -1,6 +1,7 @@
 """The `Fit` that users hold."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,25 +10,27 @@ import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core import checks
-from pgmfit.core.errors import PgmfitError, TooCostlyError, listing
-from pgmfit.core.files import as_path, explained, write_atomically
-from pgmfit.core.report import Report, counted
-from pgmfit.core.types import Data, FilePath, Floats
+from pgmfit.core.display import counted
+from pgmfit.core.errors import TooCostlyError, listing
+from pgmfit.core.types import Floats
 from pgmfit.inference.marginals import family_marginals
-from pgmfit.learning import storage, uncertainty
-from pgmfit.learning.priors import Prior
-from pgmfit.learning.state import State, learn
-from pgmfit.networks.convert import copy_with
-from pgmfit.networks.cpts import labelled
-from pgmfit.networks.formats.catalogue import is_network_file
-from pgmfit.networks.records import Details
-from pgmfit.networks.structure import Network
+from pgmfit.learning import storage
+from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.gaps import Counts
+from pgmfit.learning.model import Estimate, Statistics
+from pgmfit.learning.network import NetworkModel
+from pgmfit.learning.uncertainty import WEAK_BELOW, Uncertainty
+from pgmfit.networks.convert import copy_with, labelled, network_of
+from pgmfit.networks.records import Details, from_record, to_record
+from pgmfit.networks.structure import checked_network
+from pgmfit.nodes.model import NodeModel, Nodes
+from pgmfit.nodes.priors import Prior, prior_from_record, prior_record
 
 _WEAKEST_SHOWN = 3
 _PRIOR_WORDS = {"None": "none (maximum likelihood)", "auto": "auto (learned from the data)"}
 
 
-class Fit(Report):
+class Fit(BaseFit):
     """Learned tables, with the counts behind them. `fit` and `load_fit` return one.
 
     Attributes
@@ -58,18 +61,20 @@ class Fit(Report):
     (500, True)
     """
 
-    def __init__(self, state: State, details: Details, template: gum.BayesNet | None = None) -> None:
-        self._state, self._details = state, details
-        self._structure = structure = state.settings.structure
-        self._network = Network(structure, state.estimate.tables)
-        self.bn = details.build(self._network) if template is None else copy_with(template, self._network)
-        self.n_rows: int = state.tally.n_rows
-        self.engine: str = state.tally.engine
-        self.prior: Prior = state.settings.prior
-        self.hidden = tuple(structure.names[node] for node in state.settings.hidden)
-        self.converged: bool = state.estimate.converged
-        self.n_iter: int = state.estimate.n_iter
-        self.trace: Floats = np.array(state.estimate.trace)
+    _kind = "network"
+
+    def __init__(
+        self, estimate: Estimate, statistics: Statistics, details: Details, template: gum.BayesNet | None = None
+    ) -> None:
+        model: NetworkModel = replace(estimate.model, engine="numpy")
+        super().__init__(replace(estimate, model=model), statistics)
+        self._model, self._structure, self._details = model, model.structure, details
+        self._uncertainty = Uncertainty(model, statistics, estimate.expected)
+        self.bn = details.build(model.network) if template is None else copy_with(template, model.network)
+        self.engine: str = statistics.sums.engine
+        self.prior: Prior = model.prior
+        self.hidden = tuple(model.structure.names[node] for node in model.hidden)
+        self.trace: Floats = np.array(estimate.trace)
 
     def counts(self, name: str) -> pd.DataFrame:
         """One node's counts, laid out like `cpt`.
@@ -118,99 +123,108 @@ class Fit(Report):
         1  republican     0.386  0.341  0.433
         """
         chosen = self._structure.nodes(nodes) or range(len(self._structure.names))
-        return uncertainty.summary(self._state, self._counts, checks.fraction(level, "level"), chosen)
+        return self._uncertainty.summary(self._counts, checks.fraction(level, "level"), chosen)
 
-    def update(self, data: Data, *, weights: Any = None) -> "Fit":
-        """A new fit that also knows these rows.
+    def _as_model(self) -> NetworkModel:
+        """It is read from `bn`, which the user may have changed."""
+        structure, values = network_of(self.bn)
+        own, swappable = self._model, self._model.exchangeable(self._statistics.sums)
+        if structure != own.structure:
+            return NetworkModel(Nodes(structure), values, hidden=structure.nodes({*self.hidden} & {*structure.names}))
+        unlabelled = tuple(node for node in self._uncertainty.unobserved if node in swappable)
+        return NetworkModel(Nodes(structure, (), own.nodes.models), values, hidden=own.hidden, unlabelled=unlabelled)
 
-        On complete data it equals one fit to all the rows, whatever the prior. With gaps, the earlier rows
-        enter as the complete cases that they were worth, and EM runs on the new ones.
+    def _carried(self, new: Statistics) -> Statistics:
+        return self._uncertainty.without_rows(np.flatnonzero(new.sums.gaps == new.n_rows).tolist())
 
-        Parameters
-        ----------
-        data : table
-        weights : str or array, optional
-            As in `fit`. If that took its weights from a column, the same column is the default.
+    def _successor(self, estimate: Estimate, statistics: Statistics) -> "Fit":
+        return Fit(estimate, statistics, self._details)
 
-        Returns
-        -------
-        Fit
+    def _gap_shares(self) -> Floats:
+        return self._statistics.sums.gaps / self.n_rows
 
-        Examples
-        --------
-        >>> asia = pf.datasets.asia()
-        >>> pf.fit(asia, pf.sample(asia, 100, seed=1)).update(pf.sample(asia, 50, seed=2)).n_rows
-        150
-        """
-        old = self._state
-        weights = old.settings.weight_column if weights is None else weights
-        new = learn(old.settings, data, weights, "numpy", old.estimate.tables, checks.generator(0), old)
-        return Fit(new, self._details)
+    def _record(self) -> dict[str, Any]:
+        model, counts, names = self._model, self._statistics.sums, self._structure.names
+        return super()._record() | {
+            "network": to_record(model.network, self._details),
+            "prior": prior_record(model.prior),
+            "fixed": [names[node] for node in model.nodes.fixed],
+            "hidden": list(self.hidden),
+            "models": {names[i]: [type(kind).__name__, vars(kind)] for i, kind in model.nodes.models.items()},
+            "tol": model.tol,
+            "max_iter": model.max_iter,
+            "engine": self.engine,
+            "gaps": counts.gaps,
+            "blank_weight": counts.blank_weight,
+            "observed_counts": counts.observed,
+            "counts": self._estimate.expected,
+            "effective_cases": self._uncertainty.cases,
+            "gaps_measured": self._uncertainty.measured,
+        }
 
-    def save(self, path: FilePath) -> None:
-        """Write the network, counts, prior and diagnostics to one JSON file, atomically and exactly.
-
-        Parameters
-        ----------
-        path : str or path
-
-        Examples
-        --------
-        >>> asia = pf.datasets.asia()
-        >>> pf.fit(asia, pf.sample(asia, 100, seed=1)).save("asia-fit.json")
-        """
-        if is_network_file(path := as_path(path)):
-            raise PgmfitError(
-                f"A fit is saved as JSON, so name it .json, not {path.name}. For the network, use save_bn."
-            )
-        write_atomically(path, storage.dumps(self._state, self._details))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (storage.dumps(self._state, self._details), "The pickle")
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> "Fit":
+        (structure, tables), details = from_record(record["network"])
+        checked_network(structure, tables)
+        model = NetworkModel(Nodes(structure), tables).configured(
+            prior=prior_from_record(record["prior"]),
+            models={name: NodeModel.kinds[kind](**fields) for name, (kind, fields) in record["models"].items()},
+            **{key: record[key] for key in ("fixed", "hidden", "tol", "max_iter")},
+        )
+        observed, expected, cases = (
+            np.array(record[key], float).reshape(structure.size)
+            for key in ("observed_counts", "counts", "effective_cases")
+        )
+        gaps = np.array(record["gaps"], int).reshape(len(structure.names))
+        fit = cls(
+            *cls._parts(record, model, Counts(observed, gaps, record["engine"], record["blank_weight"]), expected),
+            details,
+        )
+        fit._uncertainty.cases, fit._uncertainty.measured = cases, record["gaps_measured"]
+        return fit
 
     @cached_property
     def _counts(self) -> Floats:
         """EM's counts, and the fit's own expectation for the cases that told a table nothing."""
-        structure, tally, counts = self._structure, self._state.tally, self._state.estimate.counts
-        silent = tally.weight - structure.table_sums(counts)
-        if silent.max() > 1e-9 * tally.weight:
+        structure, weight, counts = self._structure, self._statistics.weight, np.maximum(self._estimate.expected, 0)
+        silent = weight - structure.table_sums(counts)
+        if silent.max() > 1e-9 * weight:
             with suppress(TooCostlyError):
-                return counts + structure.per_cell(np.maximum(silent, 0)) * family_marginals(self._network)
+                return counts + structure.per_cell(np.maximum(silent, 0)) * family_marginals(self._model.network)
         return counts
 
     def _report(self) -> tuple[str, list[tuple[str, str]]]:
-        state, structure = self._state, self._structure
-        tally, names = state.tally, structure.names
-        rows = f"{tally.n_rows:,}"
-        if tally.weight != tally.n_rows:
-            rows += f", weighing {counted(tally.weight, 'case')}"
-        if tally.empty_rows:
-            rows += f" ({counted(tally.empty_rows, 'empty row')} passed over)"
-        gaps = int(np.delete(tally.gaps, state.unobserved).sum())
-        cells = tally.n_rows * (len(names) - len(state.unobserved))
+        totals, names, unobserved = self._statistics, self._structure.names, self._uncertainty.unobserved
+        rows = f"{totals.n_rows:,}"
+        if totals.weight != totals.n_rows:
+            rows += f", weighing {counted(totals.weight, 'case')}"
+        if totals.empty_rows:
+            rows += f" ({counted(totals.empty_rows, 'empty row')} passed over)"
+        gaps = int(np.delete(totals.sums.gaps, unobserved).sum())
+        cells = totals.n_rows * (len(names) - len(unobserved))
         lines = [
             ("rows", rows),
             ("gaps", f"{counted(gaps, 'cell')} ({gaps / cells:.1%})" if gaps else "none"),
             ("prior", _PRIOR_WORDS.get(str(self.prior), str(self.prior))),
         ]
-        if state.unobserved:
-            lines.append(("hidden", listing(names[node] for node in state.unobserved)))
+        if unobserved:
+            lines.append(("hidden", listing(names[node] for node in unobserved)))
         if self.n_iter or not self.converged:
             outcome = "converged" if self.converged else "NOT converged"
             lines.append(("convergence", f"EM {outcome} after {counted(self.n_iter, 'step')}"))
         else:
             lines.append(("convergence", "no EM needed" if gaps else "exact, no EM needed"))
-        lines += self._weak_lines() + [("note", note) for note in uncertainty.notes(state)]
-        title = f"Fit of {counted(len(names), 'node')}, {counted(structure.n_parameters, 'parameter')}"
+        lines += self._weak_lines() + [("note", note) for note in self._uncertainty.notes()]
+        title = f"Fit of {counted(len(names), 'node')}, {counted(self._model.n_parameters, 'parameter')}"
         return f"{title} ({self.engine} engine)", lines
 
     def _weak_lines(self) -> list[tuple[str, str]]:
-        state, structure = self._state, self._structure
-        rows = structure.row_starts[state.settings.free[structure.row_starts]]
-        support = uncertainty.support(state)[rows]
-        n_weak = np.count_nonzero(uncertainty.weak(state)[rows])
-        text = f"{n_weak:,} of {len(rows):,} table rows have fewer than {uncertainty.WEAK_BELOW} cases"
-        if unseen := np.count_nonzero(structure.row_totals(state.estimate.counts)[rows] == 0):
+        structure = self._structure
+        rows = structure.row_starts[self._model.nodes.free[structure.row_starts]]
+        support = self._uncertainty.support[rows]
+        n_weak = np.count_nonzero(support < WEAK_BELOW)
+        text = f"{n_weak:,} of {len(rows):,} table rows have fewer than {WEAK_BELOW} cases"
+        if unseen := np.count_nonzero(structure.row_totals(self._estimate.expected)[rows] == 0):
             text += f"; {unseen:,} unseen, so {'uniform' if self.prior is None else 'set by the prior'}"
         weakest = np.argsort(support, kind="stable")[:_WEAKEST_SHOWN]
         return [("weak rows", text)] + [
@@ -219,28 +233,6 @@ class Fit(Report):
         ]
 
 
-def load_fit(path: FilePath) -> Fit:
-    """Read a fit that `Fit.save` wrote.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    Fit
-
-    Examples
-    --------
-    >>> asia = pf.datasets.asia()
-    >>> pf.fit(asia, pf.sample(asia, 100, seed=1)).save("asia-fit.json")
-    >>> pf.load_fit("asia-fit.json").n_rows
-    100
-    """
-    path = as_path(path)
-    with explained("read", path):
-        return _from_bytes(path.read_bytes(), str(path))
-
-
 def _from_bytes(raw: bytes, origin: str) -> Fit:
-    return Fit(*storage.loads(raw, origin))
+    """The pickles of release 0.1.0 name this function and its module."""
+    return storage.loads(raw, origin, Fit._from_record)

@@ -1,9 +1,12 @@
-"""Matching two networks by name, whatever the order of their nodes, parents and states."""
+"""Matching two networks by name, whatever their order; and swapping the states of hidden variables."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pgmfit.core.checks import same_variables
 from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.types import Floats, Ints
 from pgmfit.networks.structure import Network, Structure
 
 
@@ -36,3 +39,55 @@ def _state_order(name: str, wanted: tuple[str, ...], states: tuple[str, ...]) ->
         )
     position = {state: i for i, state in enumerate(states)}
     return [position[state] for state in wanted]
+
+
+def relabelled(structure: Structure, flat: Floats, orders: Mapping[int, Ints]) -> Floats:
+    """The tables or counts in which state `i` of each of these nodes is its former state `order[i]`."""
+    result = flat.copy()
+    for node, family in enumerate(structure.families):
+        for axis, member in enumerate(family):
+            if member in orders:
+                table = structure.table(result, node)
+                table[...] = table.take(orders[member], axis)
+    return result
+
+
+def largest_first(structure: Structure, counts: Floats, exchangeable: Mapping[int, Sequence[int]]) -> dict[int, Ints]:
+    """For each node, the order that sorts its exchangeable states by their counts and leaves the others."""
+    orders: dict[int, Ints] = {}
+    for node, states in exchangeable.items():
+        sizes, places = structure.rows(counts, node).sum(axis=0), np.array(states)
+        orders[node] = np.arange(len(sizes))
+        orders[node][places] = places[np.argsort(-sizes[places], kind="stable")]
+    return orders
+
+
+def closest_labels(structure: Structure, joint: Floats, tables: Floats, hidden: Sequence[int]) -> Floats:
+    """The relabelling of `tables` that best predicts the family marginals in `joint`.
+
+    For one node that is an assignment problem. Several are taken in turns until none changes, at first
+    leaving out the families that they share.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    def score(tables: Floats) -> Floats:
+        return np.log(np.maximum(tables, np.finfo(float).tiny))
+
+    best, unmatched, changed = tables, set(hidden), True
+    while changed or unmatched:
+        changed, waiting = False, len(unmatched)
+        for node in hidden:
+            gains, logs = np.zeros((structure.cards[node],) * 2), score(best)
+            for child, family in enumerate(structure.families):
+                if node in family and unmatched.isdisjoint(set(family) - {node}):
+                    others = [axis for axis, member in enumerate(family) if member != node]
+                    gains += np.tensordot(structure.table(joint, child), structure.table(logs, child), (others, others))
+            stay, order = linear_sum_assignment(gains, maximize=True)
+            if gains[stay, order].sum() > gains.trace() + 1e-12:
+                best, changed = relabelled(structure, best, {node: order}), True
+            if gains.any():
+                unmatched.discard(node)
+        if len(unmatched) == waiting > 0:  # those that are left touch only each other
+            unmatched.clear()
+            changed = True
+    return best if joint @ score(best) > joint @ score(tables) else tables

@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyagrum as gum
-from pandas.api.internals import create_dataframe_from_blocks
 
 from pgmfit.core import checks
+from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import scratch_file, temporary_space
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
-from pgmfit.core.progress import progress
 from pgmfit.core.threads import spans, threaded
 from pgmfit.core.types import Codes, Floats, Ints, Seed
 from pgmfit.networks.convert import build, coded, network_of
@@ -60,7 +59,8 @@ def sample(bn: gum.BayesNet, n: int, *, seed: Seed = None, missing: float = 0.0,
     missing = checks.fraction(missing, "missing", or_zero=True)
     if checks.choice(engine, "engine of sample", ["auto", "pyagrum", "numpy"]) == "auto":
         engine = "pyagrum" if suits_pyagrum(structure, n) else "numpy"
-    codes = draw(network, n, checks.generator(seed), missing=missing, engine=engine)
+    codes = draw(network, n, rng := checks.generator(seed), engine=engine)
+    make_gaps(codes, missing, rng)
     return frame_of(structure, codes)
 
 
@@ -69,7 +69,7 @@ def suits_pyagrum(structure: Structure, rows: int) -> bool:
     return len(structure.names) * (rows + 500) + 2 * structure.size <= 200_000
 
 
-def draw(network: Network, n: int, rng: np.random.Generator, *, missing: float = 0.0, engine: str = "numpy") -> Codes:
+def draw(network: Network, n: int, rng: np.random.Generator, *, engine: str = "numpy") -> Codes:
     """`n` rows as codes."""
     structure = network.structure
     if n * len(structure.names) > MAX_SAMPLE_CELLS:
@@ -79,7 +79,6 @@ def draw(network: Network, n: int, rng: np.random.Generator, *, missing: float =
         )
     codes = np.empty((len(structure.names), n), structure.code_type)
     (_draw_with_pyagrum if engine == "pyagrum" else _draw_with_numpy)(network, codes, rng)
-    make_gaps(codes, missing, rng)
     return codes
 
 
@@ -91,11 +90,11 @@ def make_gaps(codes: Codes, shares: float | Floats, rng: np.random.Generator) ->
 
 def frame_of(structure: Structure, codes: Codes) -> pd.DataFrame:
     """Codes as a frame of categoricals, which shares their memory."""
-    blocks = [
-        (pd.Categorical.from_codes(column, dtype=_categories(states), validate=False), position)
-        for states, column, position in zip(structure.states, codes, np.arange(len(codes))[:, None])
-    ]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(codes.shape[1]), pd.Index(structure.names))
+    columns = (
+        pd.Categorical.from_codes(line, dtype=_categories(states), validate=False)
+        for states, line in zip(structure.states, codes)
+    )
+    return pd.DataFrame(dict(zip(structure.names, columns)), copy=False)
 
 
 @contextmanager

@@ -126,13 +126,9 @@ class Structure:
 
     def state_totals(self, flat: Floats) -> Floats:
         """For each cell, the sum of its column: all rows of its table, at the same state."""
-        return np.bincount(self.state_numbers, flat).astype(float)[self.state_numbers]
-
-    @cached_property
-    def state_numbers(self) -> Ints:
-        """Each cell's own state, numbered through all the nodes."""
         firsts = self.per_cell(np.cumsum(self.cards) - self.cards)
-        return firsts + np.arange(self.size) - np.repeat(self.row_starts, self.row_cards)
+        columns = firsts + np.arange(self.size) - np.repeat(self.row_starts, self.row_cards)
+        return np.bincount(columns, flat).astype(float)[columns]
 
     def per_cell(self, per_node: Any) -> Any:
         """One value per node, repeated for each cell of its table."""
@@ -155,16 +151,11 @@ class Structure:
         np.divide(flat, scaled, out=scaled)
         return scaled if sums.all() else np.where(np.repeat(sums > 0, self.row_cards, axis=-1), scaled, self.uniform)
 
-    def condition(self, node: int, row: int) -> str:
-        """The parent configuration of a table row, as 'A=yes, B=no'."""
-        positions = np.unravel_index(row, self.shapes[node][:-1])
-        pairs = zip(self.parents[node], positions)
-        return ", ".join(f"{self.names[parent]}={self.states[parent][state]}" for parent, state in pairs)
-
     def describe_row(self, cell: int) -> str:
         """The table row that holds a cell, as 'C | A=yes, B=no'."""
         node = int(np.searchsorted(self.offsets, cell, side="right")) - 1
-        condition = self.condition(node, (cell - self.offsets[node]) // self.cards[node])
+        pairs = zip(self.parents[node], np.unravel_index(cell - self.offsets[node], self.shapes[node]))
+        condition = ", ".join(f"{self.names[parent]}={self.states[parent][state]}" for parent, state in pairs)
         return f"{self.names[node]} | {condition}" if condition else self.names[node]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.types import Floats
-from pgmfit.evaluation.divergence import LN2
+from pgmfit.inference.divergence import LN2
 from pgmfit.plot.canvas import axes, legend
 
 _BAND = (0.1, 0.9)
@@ -41,10 +41,6 @@ def learning_curve(
     parameters : int, optional
         For that line, if the curve has been through a file and no longer knows.
     ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -80,10 +76,6 @@ def holdout_curve(curve: pd.DataFrame, *, log: bool = True, ax: Axes | None = No
     log : bool
         A logarithmic axis for the rows.
     ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyagrum as gum
@@ -15,12 +15,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse, PathPatch, Polygon
 from matplotlib.path import Path
 
+from pgmfit.core import checks
 from pgmfit.core.types import Floats
+from pgmfit.gaussian.result import GaussianFit
 from pgmfit.networks.convert import structure_of
-from pgmfit.plot.canvas import AS_TEXT, axes, gaussian, legend
-
-if TYPE_CHECKING:
-    from pgmfit.gaussian.result import GaussianFit
+from pgmfit.plot.canvas import AS_TEXT, axes, legend
 
 _FONT_POINTS = 11
 _SIGN_COLOURS = ("#2166ac", "#b2182b")
@@ -33,10 +32,6 @@ def network(bn: gum.BayesNet, *, ax: Axes | None = None) -> Axes:
     ----------
     bn : BayesNet or Fit
     ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -67,7 +62,7 @@ def network_png(bn: gum.BayesNet) -> bytes:
     return picture.getvalue()
 
 
-def gaussian_graph(fit: "GaussianFit", *, ax: Axes | None = None) -> Axes:
+def gaussian_graph(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:
     """Draw a Gaussian model's graph, with each edge as thick as its partial correlation.
 
     Parameters
@@ -75,17 +70,13 @@ def gaussian_graph(fit: "GaussianFit", *, ax: Axes | None = None) -> Axes:
     fit : GaussianFit
     ax : Axes, optional
 
-    Returns
-    -------
-    Axes
-
     Examples
     --------
     >>> fitted = pf.fit_ggm([("l1", "b1"), ("b1", "b2")], pf.datasets.frets())
     >>> [text.get_text() for text in pf.plot.gaussian_graph(fitted).texts[:3]]
     ['l1', 'b1', 'b2']
     """
-    fit = gaussian(fit)
+    fit = checks.instance(fit, GaussianFit)
     names, edges = list(map(str, fit.mean.index)), np.argwhere(np.triu(fit.adjacency))
     strengths = fit.partial_correlations.to_numpy()[edges[:, 0], edges[:, 1]]
     graph = _laid_out(names, edges.tolist(), "neato", directed=False, overlap="scale", mode="sgd", start=1)

@@ -1,4 +1,4 @@
-"""Probability tables: two networks side by side, and one fit with its intervals."""
+"""Tables of numbers: two networks side by side, one fit with its intervals, and a Gaussian model's precision matrix."""
 
 from typing import Any
 
@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from pgmfit.core import checks
+from pgmfit.core.display import counted
 from pgmfit.core.errors import PgmfitError, quote
-from pgmfit.core.report import counted
-from pgmfit.evaluation.divergence import pair_of
+from pgmfit.evaluation.distances import pair_of
+from pgmfit.gaussian.result import GaussianFit
 from pgmfit.learning.result import Fit
 from pgmfit.learning.uncertainty import WEAK_BELOW
 from pgmfit.plot.canvas import AS_TEXT, axes, legend
@@ -40,10 +42,6 @@ def cpts(
     labels : (str, str)
         What to call the two.
     ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -100,18 +98,13 @@ def uncertainty(fit: Fit, name: str, *, level: float = 0.95, ax: Axes | None = N
         As in `Fit.summary`.
     ax : Axes, optional
 
-    Returns
-    -------
-    Axes
-
     Examples
     --------
     >>> asia = pf.datasets.asia()
     >>> pf.plot.uncertainty(pf.fit(asia, pf.sample(asia, 200, seed=1)), "dysp").get_xlabel()
     'probability, with 95% interval'
     """
-    if not isinstance(fit, Fit):
-        raise PgmfitError(f"Expected the Fit that fit returns, not a {type(fit).__name__}.")
+    fit = checks.instance(fit, Fit)
     counts, summary = fit.counts(name), fit.summary(level, nodes=[name])
     cell = {column: summary[column].to_numpy().reshape(counts.shape) for column in summary}
     rows = np.sort(np.argsort(-cell["support"][:, 0], kind="stable")[:_MOST_ROWS])
@@ -147,4 +140,41 @@ def _row_axes(ax: Axes | None, ticks: list[str], inches_per_row: float) -> Axes:
     ax = axes(ax, 6.5 + 0.065 * width, 1.3 + inches_per_row * len(ticks))
     ax.set_yticks(range(len(ticks)), ticks, fontsize=8, **AS_TEXT)
     ax.set(ylim=(len(ticks) - 0.5, -0.5), ylabel="table row")
+    return ax
+
+
+def precision(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:
+    """Draw a precision matrix, coloured on the scale of a unit diagonal so that units do not matter.
+
+    Entries off the graph are white and the diagonal is grey. A small matrix shows its entries. An entry has the
+    opposite sign to its partial correlation.
+
+    Parameters
+    ----------
+    fit : GaussianFit
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> fitted = pf.fit_ggm([("l1", "b1"), ("b1", "b2")], pf.datasets.frets())
+    >>> pf.plot.precision(fitted).get_title()
+    'Precision matrix'
+    """
+    fit = checks.instance(fit, GaussianFit)
+    size = len(fit.mean)
+    ax = axes(ax, *((6, 4.8) if size <= 12 else (8, 6.8)))
+    scaled = np.where(fit.adjacency, -fit.partial_correlations, np.nan)
+    reach = float(np.nanmax(np.abs(scaled), initial=0.1))
+    np.fill_diagonal(scaled, 2)
+    image = ax.imshow(scaled, colormaps["RdBu"].with_extremes(bad="white", over="0.85"), vmin=-reach, vmax=reach)
+    ax.figure.colorbar(image, ax=ax, label="entry, with the diagonal scaled to 1", shrink=0.85)
+    if size <= 50:
+        names = list(map(str, fit.mean.index))
+        ax.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **AS_TEXT)
+        ax.set_yticks(range(size), names, fontsize=8, **AS_TEXT)
+    if size <= 8:
+        for (row, column), value in np.ndenumerate(fit.precision.to_numpy()):
+            colour = "white" if row != column and abs(scaled[row, column]) > 0.6 * reach else "black"
+            ax.text(column, row, f"{value:.2g}", ha="center", va="center", fontsize=8, color=colour)
+    ax.set(title="Precision matrix", xlabel="variable", ylabel="variable")
     return ax

@@ -1,7 +1,8 @@
-"""Some rows of a user's table, whatever kind of table it is."""
+"""Some rows of a user's table, whatever kind of table it is; and those of a table in memory."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,9 +11,9 @@ import pyarrow as pa
 
 from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.text import sense_of, text_of
-from pgmfit.core.types import Floats, Ints
+from pgmfit.core.types import Floats, Ints, Place
 from pgmfit.readers.file import File
-from pgmfit.readers.headers import header_key
+from pgmfit.readers.headers import Wanted, find_columns, header_key
 
 T = TypeVar("T")
 
@@ -42,8 +43,7 @@ class Chunk:
     positions: dict[str, int]
     """Where the wanted columns are."""
     n_rows: int
-    place: Callable[[int], str]
-    """Where a user finds a row, such as 'line 7 of data.csv'."""
+    place: Place
     frame: pd.DataFrame | None = None
     """The user's own rows, if they came as a pandas frame."""
     file: File | None = None
@@ -58,21 +58,20 @@ class Chunk:
     coded: Container[str] = ()
     """The columns that are dictionary-coded only for speed, and so declare no levels."""
     source: Source = field(default_factory=Source)
+    leading: bool = False
+    """Whether it is the first of a whole source."""
     weights: Floats | None = None
     empty_rows: int = 0
     """How many empty rows of a file were passed over."""
     kept: Ints | None = None
     """If any were, the positions of the others."""
-    _categories: dict[int, list[Any]] = field(default_factory=dict)
 
     def distinct(self, position: int, *, stored: bool = False) -> tuple[Ints, list[Any]]:
         """A column as positions in a list of its distinct values, with -1 for a null or a declared gap."""
         column = self.codes_of_labels.get(position, self.columns[position]) if stored else self.columns[position]
         try:
             if isinstance(column, pd.Categorical):
-                if (key := id(column.categories)) not in self._categories:
-                    self._categories[key] = _listed(column.categories)
-                codes, values = column.codes, self._categories[key]
+                codes, values = column.codes, _listed(column.categories)
             else:
                 codes, values = _distinct_in_arrow(column) if is_arrow(column) else _distinct_in_pandas(column)
         except (TypeError, pa.ArrowException) as error:
@@ -152,3 +151,51 @@ def _distinct_in_arrow(column: Any) -> tuple[Ints, list[Any]]:
 def _is_pandas_kind(kind: pa.DataType) -> bool:
     """Intervals, periods and durations, which only pandas spells as its users know them."""
     return isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind)
+
+
+def frame_chunks(frame: pd.DataFrame, wanted: Wanted, origin: str) -> list[Chunk]:
+    header = frame.columns.tolist()
+    if any(level in wanted.names and level not in header for level in frame.index.names):
+        wanted = wanted._replace(remedy="Call reset_index() to turn the index into columns.")
+    positions = find_columns(header, wanted, origin)
+    step = CHUNK_ROWS
+    parts = [frame] if len(frame) <= step else [frame.iloc[i : i + step] for i in range(0, len(frame), step)]
+    return [Chunk(header, _arrays(part), positions, len(part), _by_label(part, origin), part) for part in parts]
+
+
+def _arrays(frame: pd.DataFrame) -> list[Any]:
+    return [
+        column.to_numpy()
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+        else pa.array(column)
+        if isinstance(column.dtype, pd.ArrowDtype)
+        else column.array
+        for _, column in frame.items()
+    ]
+
+
+def _by_label(frame: pd.DataFrame, origin: str) -> Callable[[int], str]:
+    return lambda row: f"row {quote(frame.index[row])} of {origin}"
+
+
+def arrow_chunks(data: Any, wanted: Wanted, origin: str) -> Iterator[Chunk]:
+    if isinstance(data, pa.RecordBatchReader):
+        return batch_chunks(data.schema.names, (batch.columns for batch in data), wanted, origin)
+    table = pa.table(data)
+    slices = (table.slice(start, CHUNK_ROWS).columns for start in range(0, max(len(table), 1), CHUNK_ROWS))
+    return batch_chunks(table.column_names, slices, wanted, origin)
+
+
+def batch_chunks(
+    header: list[str], batches: Iterable[Sequence[Any]], wanted: Wanted, origin: str, **facts: Any
+) -> Iterator[Chunk]:
+    """Chunks of a table whose rows go by their numbers."""
+    positions = find_columns(header, wanted, origin)
+    done = 0
+    for columns in batches:
+        yield Chunk(header, columns, positions, len(columns[0]), partial(_by_number, origin, done), **facts)
+        done += len(columns[0])
+
+
+def _by_number(origin: str, rows_before: int, row: int) -> str:
+    return f"row {rows_before + row + 1} of {origin} (index {rows_before + row})"

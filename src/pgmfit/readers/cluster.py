@@ -11,7 +11,7 @@ import dask
 import pandas as pd
 from dask.callbacks import Callback
 
-from pgmfit.core.progress import progress
+from pgmfit.core.display import progress
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, find_columns
 from pgmfit.readers.scan import Prepare
@@ -34,9 +34,6 @@ class OnWorkers:
     def sum(self, work: Callable[[Any], T]) -> T:
         shared = dask.delayed(work, traverse=False)
         return _tree_sum([dask.delayed(_sum_over)(shared, items) for items in self._lists]).compute()
-
-    def close(self) -> None:
-        self._lists.clear()
 
 
 def scan_partitions(

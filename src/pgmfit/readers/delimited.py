@@ -13,18 +13,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pgmfit.core.display import counted
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import explained
 from pgmfit.core.limits import MAX_ROW_BYTES, MAX_TITLE_ROWS, MAX_WHOLE_CELLS
-from pgmfit.core.report import counted
 from pgmfit.core.threads import one_ahead
 from pgmfit.core.unpacking import TextFile
-from pgmfit.readers.blocks import BlockParser, MalformedError
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.file import File, allowance, refuse_options
 from pgmfit.readers.formats import check_is_text
 from pgmfit.readers.headers import Wanted, find_columns
-from pgmfit.readers.layout import Layout, layout_of, long_cells, records_of
+from pgmfit.readers.layout import BlockParser, Layout, MalformedError, layout_of, long_cells, records_of
 
 _HEAD_LINES = 4 * MAX_TITLE_ROWS
 _LINES_SEARCHED = 3_000_000

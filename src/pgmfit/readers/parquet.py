@@ -14,10 +14,9 @@ import pyarrow as pa
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import explained
 from pgmfit.core.threads import one_ahead
-from pgmfit.readers.chunk import CHUNK_ROWS, Chunk
+from pgmfit.readers.chunk import CHUNK_ROWS, Chunk, batch_chunks
 from pgmfit.readers.file import File, check_allowance, refuse_options, with_path
 from pgmfit.readers.formats import PARQUET, format_of
-from pgmfit.readers.frames import batch_chunks
 from pgmfit.readers.headers import Wanted, columns_to_read
 
 _BATCH_CELLS = 2**22

@@ -2,14 +2,14 @@
 
 import pickle
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
 from functools import reduce
 from operator import add
 from typing import IO, Any, Protocol, TypeVar
 
+from pgmfit.core.display import progress
 from pgmfit.core.files import temporary_space
-from pgmfit.core.progress import progress
 from pgmfit.core.types import Data
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
@@ -31,20 +31,17 @@ class Kept(Protocol):
     def sum(self, work: Callable[[Any], T]) -> T:
         """The sum of `work(item)` over the items."""
 
-    def close(self) -> None: ...
-
 
 def scan(
     data: Data, wanted: Wanted, work: Callable[[Chunk], tuple[T, Iterable[Any]]], prepare: Prepare = iter
 ) -> tuple[T, Kept]:
-    """Read the data once. `work` gives a summand and items to keep; the caller closes those."""
+    """Read the data once. `work` gives a summand and items to keep."""
     if is_dask(data):
         from pgmfit.readers.cluster import scan_partitions
 
         return scan_partitions(data, wanted, work, prepare)
     kept = Spool()
-    with ExitStack() as on_failure, progress("Reading", "rows") as advance:
-        on_failure.callback(kept.close)
+    with progress("Reading", "rows") as advance:
 
         def summand(chunk: Chunk) -> T:
             result, items = work(chunk)
@@ -52,9 +49,7 @@ def scan(
             advance(chunk.n_rows)
             return result
 
-        summed = reduce(add, map(summand, prepare(chunks(data, wanted))))
-        on_failure.pop_all()
-    return summed, kept
+        return reduce(add, map(summand, prepare(chunks(data, wanted)))), kept
 
 
 def total(data: Data, wanted: Wanted, work: Callable[[Chunk], T]) -> T:
@@ -79,9 +74,11 @@ class Spool:
                 self._items.append(item)
                 continue
             with temporary_space():
-                self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-                pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
-                self._file.flush()
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                with open(self._file.fileno(), "ab", closefd=False) as end:
+                    pickle.dump(item, end, pickle.HIGHEST_PROTOCOL)
             self._spilled += 1
 
     def __len__(self) -> int:
@@ -96,9 +93,3 @@ class Spool:
 
     def sum(self, work: Callable[[Any], T]) -> T:
         return reduce(add, map(work, self))
-
-    def close(self) -> None:
-        self._items.clear()
-        if self._file:
-            with suppress(OSError):  # closing tries once more to write what a full disk refused
-                self._file.close()

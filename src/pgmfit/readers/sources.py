@@ -12,14 +12,12 @@ import pandas as pd
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Data
 from pgmfit.readers import formats
-from pgmfit.readers.chunk import Chunk, Source
-from pgmfit.readers.empty_rows import without_empty_rows
+from pgmfit.readers.chunk import Chunk, Source, arrow_chunks, frame_chunks
 from pgmfit.readers.file import File
-from pgmfit.readers.frames import arrow_chunks, frame_chunks
 from pgmfit.readers.headers import Wanted
 from pgmfit.readers.parquet import folder_chunks, parquet_chunks
 from pgmfit.readers.statistical import arff_chunks, labelled_chunks
-from pgmfit.readers.stray_rows import refusing_stray_rows
+from pgmfit.readers.stray_rows import refusing_stray_rows, without_empty_rows
 
 _NOT_TABLES = (Mapping, np.ndarray, pd.Series, bytes, io.IOBase)
 
@@ -48,8 +46,8 @@ def chunks(data: Data, wanted: Wanted, origin: str = "the data", *, whole: bool 
     source = Source()
     if whole and not isinstance(data, Iterator) and not hasattr(data, "read_next_batch"):
         source.again = lambda: read if isinstance(read, list) else _chunks(data, wanted, origin)
-    for chunk in read:
-        chunk.source = source
+    for number, chunk in enumerate(read):
+        chunk.source, chunk.leading = source, whole and not number
         yield without_empty_rows(chunk, wanted)
     if chunk is None:
         raise PgmfitError("The data gave no table. If it is an iterator, it is used up: make a new one.")

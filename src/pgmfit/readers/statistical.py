@@ -14,10 +14,9 @@ from pgmfit.core.files import explained
 from pgmfit.core.limits import MAX_WHOLE_CELLS
 from pgmfit.core.text import sense_of, text_of
 from pgmfit.core.unpacking import TextFile
-from pgmfit.readers.chunk import Chunk, declared_gaps
+from pgmfit.readers.chunk import Chunk, batch_chunks, declared_gaps
 from pgmfit.readers.file import File, check_allowance, refuse_options
 from pgmfit.readers.formats import STATA
-from pgmfit.readers.frames import batch_chunks
 from pgmfit.readers.headers import Wanted, columns_to_read
 
 _MOST_UNLABELLED = 20

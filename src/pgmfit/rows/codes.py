@@ -1,21 +1,70 @@
-"""A chunk's cells as positions among each variable's states."""
+"""A chunk's cells as positions among each variable's states: whether each is a state, a gap or a mistake."""
 
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.limits import MAX_SAMPLE_CELLS
+from pgmfit.core.text import loose, number_of, text_of
 from pgmfit.core.threads import spans, threaded, workers
-from pgmfit.core.types import Codes, Data, Ints
+from pgmfit.core.types import Codes, Ints
 from pgmfit.networks.structure import Structure
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
-from pgmfit.readers.sources import chunks
-from pgmfit.rows.matching import GAP, UNKNOWN, matcher
-from pgmfit.rows.weights import weigher, with_weight_column
 
+GAP = -1
+UNKNOWN = -2
+
+GAP_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "?", "*", ".", "null", "\\n"])
+TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 HIDDEN_REMEDY = "Add or rename the column, or name a variable that was never observed in hidden=."
+
+
+class Matcher:
+    """Finds the state that a cell names."""
+
+    def __init__(self, states: Sequence[str]) -> None:
+        self._exact = {state: code for code, state in enumerate(states)}
+
+    def codes(self, values: Sequence[Any]) -> list[int]:
+        """For each value its state's position, `GAP` or `UNKNOWN`."""
+        exact = self._exact
+        return [exact[text] if text in exact else self._nearest(text) for text in map(text_of, values)]
+
+    @cached_property
+    def _near(self) -> dict[tuple[str, object], int]:
+        near: dict[tuple[str, object], int] = {}
+        for code, state in enumerate(self._exact):
+            for key in _keys(state) + [("true or false", state == "1")] * (state in ("0", "1")):
+                near[key] = UNKNOWN if key in near else code
+        return near
+
+    def _nearest(self, text: str) -> int:
+        keys = _keys(text)
+        if loose(text) in ("true", "false"):
+            keys.append(("true or false", TRUTHS[loose(text)]))
+        for key in keys:
+            if key in self._near:
+                return self._near[key]
+        return GAP if loose(text) in GAP_WORDS else UNKNOWN
+
+
+def _keys(text: str) -> list[tuple[str, object]]:
+    """The senses in which two spellings can be the same, the strictest first."""
+    folded, number = loose(text), number_of(text)
+    keys: list[tuple[str, object]] = [("trimmed", text.strip()), ("loose", folded)]
+    if number is not None:
+        keys.append(("number", number))
+    if folded in TRUTHS:
+        keys.append(("truth", TRUTHS[folded]))
+    # bnlearn writes the label (0,5] to a network file as _0_5], and to a table as it is.
+    return [*keys, ("as bnlearn saves it", re.sub("[(),]", "_", folded))]
+
+
+matcher = lru_cache(maxsize=1024)(Matcher)
 
 
 def wanted_for(structure: Structure, unread: tuple[int, ...] = (), *, others: bool = False) -> Wanted:
@@ -37,29 +86,6 @@ def encode(chunk: Chunk, structure: Structure, unread: tuple[int, ...] = ()) -> 
     worth_threads = chunk.n_rows > 2**13 and not any(map(chunk.declared, list(chunk.positions)[:1]))
     list(threaded(encode_some, spans(len(codes), -(-len(codes) // workers())), codes.size * worth_threads))
     return codes
-
-
-def all_codes(data: Data, structure: Structure, unread: tuple[int, ...] = (), weights: Any = None) -> Codes:
-    """A whole table as codes, with each row repeated as often as its weight says."""
-    parts, cases = [], 0.0
-    for chunk in weigher(weights, data)(chunks(data, with_weight_column(wanted_for(structure, unread), weights))):
-        codes = encode(chunk, structure, unread)
-        if chunk.weights is not None:
-            if (broken := chunk.weights % 1 > 0).any():
-                raise PgmfitError(
-                    f"The weight in {chunk.place(int(broken.argmax()))} is not whole, so its cases cannot be "
-                    "dealt out. Give counts."
-                )
-            if (cases := cases + chunk.weights.sum()) * len(codes) > MAX_SAMPLE_CELLS:
-                raise PgmfitError(f"The weights pass the limit of {MAX_SAMPLE_CELLS:,} cells. Scale them down.")
-            codes = np.repeat(codes, chunk.weights.astype(int), axis=1)
-        parts.append(codes)
-    return np.concatenate(parts, axis=1)
-
-
-def hidden_nodes(model: Any, structure: Structure, hidden: Any) -> tuple[int, ...]:
-    """The variables that a user named as hidden; by default those of the model, if it is a fit."""
-    return structure.nodes(getattr(model, "hidden", None) if hidden is None else hidden)
 
 
 def _encode_column(chunk: Chunk, name: str, states: tuple[str, ...], out: Ints) -> None:

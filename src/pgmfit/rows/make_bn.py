@@ -1,6 +1,8 @@
-"""A network from a list of arcs, with its states taken from a table."""
+"""A network from arcs, in any of the ways that people write them, with its states taken from a table."""
 
+import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -9,10 +11,12 @@ import pyagrum as gum
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.text import loose, text_of
 from pgmfit.core.types import Data
-from pgmfit.networks.arcs import parents_from
 from pgmfit.networks.convert import build
 from pgmfit.networks.structure import Network, checked_structure
 from pgmfit.rows.states import states_in
+
+_CHILD_FIRST = [("child", "parent"), ("to", "from"), ("target", "source"), ("effect", "cause")]
+_FORMS = "Give (parent, child) pairs, 'A->B<-C;C->D', '[A][B|A]' or a networkx DiGraph."
 
 
 def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]] | None = None) -> gum.BayesNet:
@@ -27,10 +31,6 @@ def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]]
         its unused levels; numbers are ordered as numbers, and words alphabetically.
     states : dict, optional
         The states of some or all variables, in order. A variable that is in no arc is added.
-
-    Returns
-    -------
-    BayesNet
 
     Examples
     --------
@@ -56,3 +56,59 @@ def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]]
         known |= states_in(data, unknown)
     structure = checked_structure({name: known[name] for name in parents}, parents)
     return build(Network(structure, structure.uniform))
+
+
+def parents_from(arcs: Any) -> dict[str, list[str]]:
+    """Each variable's parents, with the variables in the order of their first mention."""
+    if isinstance(arcs, str):
+        is_model_string = re.fullmatch(r"\s*(\[[^][]*\]\s*)+", arcs)
+        nodes, pairs = _model_string(arcs) if is_model_string else _arrows(arcs)
+    elif hasattr(arcs, "is_directed"):
+        if not arcs.is_directed():
+            raise PgmfitError("The graph is undirected. Give a networkx DiGraph, or use fit_ggm.")
+        nodes, pairs = list(arcs.nodes), list(arcs.edges())
+    elif isinstance(arcs, Iterable) and not isinstance(arcs, Mapping):
+        step = -1 if tuple(str(name).lower() for name in getattr(arcs, "columns", ())) in _CHILD_FIRST else 1
+        pairs = [_pair(arc)[::step] for arc in (arcs.to_numpy() if hasattr(arcs, "to_numpy") else arcs)]
+        nodes = [node for pair in pairs for node in pair]
+    else:
+        raise PgmfitError(f"Cannot read arcs from a {type(arcs).__name__}. {_FORMS}")
+    parents: dict[str, dict[str, None]] = {text_of(node): {} for node in nodes}
+    for parent, child in pairs:
+        parents.setdefault(text_of(parent), {})
+        parents[text_of(child)][text_of(parent)] = None
+    return {name: list(found) for name, found in parents.items()}
+
+
+def _pair(arc: Any) -> tuple[Any, ...]:
+    pair = tuple(arc) if isinstance(arc, Iterable) and not isinstance(arc, str | set | frozenset) else ()
+    if len(pair) != 2:
+        raise PgmfitError(f"The arc {quote(arc)} is not a pair. {_FORMS}")
+    return pair
+
+
+def _arrows(text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    nodes: list[str] = []
+    pairs: list[tuple[Any, ...]] = []
+    for chain in filter(str.strip, re.split(r"[;\n]", text)):
+        parts = re.split("(->|<-)", chain)
+        names = [_name(part, chain) for part in parts[::2]]
+        nodes += names
+        pairs += [pair if arrow == "->" else pair[::-1] for arrow, pair in zip(parts[1::2], pairwise(names))]
+    return nodes, pairs
+
+
+def _model_string(text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    nodes: list[str] = []
+    pairs: list[tuple[Any, ...]] = []
+    for group in re.findall(r"\[([^]]*)\]", text):
+        child, bar, parents = group.partition("|")
+        nodes.append(_name(child, f"[{group}]"))
+        pairs += [(_name(parent, f"[{group}]"), nodes[-1]) for parent in parents.split(":") if bar]
+    return nodes, pairs
+
+
+def _name(text: str, context: str) -> str:
+    if not text.strip():
+        raise PgmfitError(f"A name is missing in {quote(context.strip())}. {_FORMS}")
+    return text.strip()

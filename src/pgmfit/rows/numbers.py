@@ -16,7 +16,7 @@ from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.text import loose
 from pgmfit.core.types import Floats
 from pgmfit.readers.chunk import Chunk, is_arrow
-from pgmfit.rows.matching import GAP_WORDS
+from pgmfit.rows.codes import GAP_WORDS
 
 _EITHER_WAY = {mark: rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}" for mark in ".,"}
 _WITH_DECIMAL = {

@@ -17,7 +17,7 @@ from pgmfit.core.types import Data
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.readers.scan import total
-from pgmfit.rows.matching import GAP_WORDS, TRUTHS
+from pgmfit.rows.codes import GAP_WORDS, TRUTHS
 
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "AMER", "EUR", "ROW")
 _SHEET_ERROR = re.compile(r"#(DIV/0!|REF!|VALUE!|NUM!|NULL!|NAME\?)")

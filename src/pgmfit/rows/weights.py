@@ -18,7 +18,10 @@ from pgmfit.rows.numbers import numbers_in
 _OTHER_INDEX = "The weights' index does not match the data's. To pair by position, pass an array."
 
 
-def weight_column(weights: Any) -> str | None:
+def weight_column(weights: Any, data: Data = None) -> str | None:
+    """The column that holds the weights. Given the data, `weights=data.n` means the same as `weights="n"`."""
+    if isinstance(weights, pd.Series) and isinstance(data, pd.DataFrame) and weights.equals(data.get(weights.name)):
+        weights = weights.name
     return str(weights) if isinstance(weights, str | int) else None
 
 

@@ -1,0 +1,160 @@
+"""A discrete network's rows with gaps: what can be counted of them at once, and EM for the rest."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pgmfit.core.errors import PgmfitError
+from pgmfit.core.types import Codes, Floats, Ints, Place
+from pgmfit.inference.families import logarithm
+from pgmfit.inference.rows import OpenFamilies, log_likelihoods, open_families
+from pgmfit.learning.em import STARTS, Point
+from pgmfit.learning.engines import ENGINES, arrays
+from pgmfit.networks.align import largest_first, relabelled
+from pgmfit.networks.convert import random_tables
+from pgmfit.networks.structure import Structure
+from pgmfit.readers.scan import Kept
+
+if TYPE_CHECKING:
+    from pgmfit.learning.network import NetworkModel
+
+_CHALLENGERS = 2
+"""If this many random starts do no better than the complete families' estimate, that estimate stands."""
+_LEAST_COMPLETE_SHARE = 0.1
+"""A table with a smaller share of complete cases is as open to local optima as one with none."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    observed: Floats
+    """Of the families without a gap."""
+    gaps: Ints
+    """Per variable, the rows in which it is unknown."""
+    engine: str = "numpy"
+    blank_weight: float = 0.0
+    """The weight of the rows that are all gaps. They say nothing, so EM never sees them."""
+    seen_beside_gaps: frozenset[tuple[int, int]] = frozenset()
+    """Nodes and states that were seen, though `observed` may not show it."""
+    stand_ins: Floats | float = 0.0
+    """Counts that take the place of rows with gaps that are no longer at hand."""
+    held_prior: Floats | float = 0.0
+    """The pseudo-counts that those go with."""
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.observed + other.observed,
+            self.gaps + other.gaps,
+            other.engine,
+            self.blank_weight + other.blank_weight,
+            self.seen_beside_gaps | other.seen_beside_gaps,
+            self.stand_ins + other.stand_ins,
+            np.where(self.held_prior, self.held_prior, other.held_prior),
+        )
+
+
+def count_rows(
+    structure: Structure, codes: Codes, weights: Floats | None, place: Place, engine: str, possible: Floats | None
+) -> tuple[Counts, Iterable[OpenFamilies]]:
+    """The engine counts the complete rows. `possible` are tables with the fixed ones' zeros, if there are any."""
+    count = ENGINES[engine] if codes.size and (weights is None or weights.any()) else arrays.count
+    if codes.min(initial=0) >= 0:
+        return Counts(count(structure, codes, weights), np.zeros(len(codes), int), engine), ()
+    unknown, cases = codes < 0, np.ones(codes.shape[1]) if weights is None else weights
+    any_gap, blank = unknown.any(axis=0), unknown.all(axis=0)
+    if engine == "pandas":
+        row = int(any_gap.argmax())
+        raise PgmfitError(
+            f"The crosstab learner needs complete rows, but {structure.names[unknown[:, row].argmax()]!r} is "
+            f"missing in {place(row)}. Use engine='numpy' or engine='pyagrum', which run EM."
+        )
+    if engine == "pyagrum" and cases[~any_gap].any():
+        observed = count(structure, codes[:, ~any_gap], cases[~any_gap])
+        observed += arrays.count(structure, codes[:, any_gap], cases[any_gap])
+    else:
+        observed = arrays.count(structure, codes, weights)
+    rows = np.flatnonzero(any_gap & ~blank & (cases > 0))
+    seen = frozenset(
+        (node, state)
+        for node in range(len(codes))
+        if not structure.rows(observed, node).any(axis=0).all()
+        for state in np.unique(codes[node, rows]).tolist()
+    )
+    counts = Counts(observed, np.count_nonzero(unknown, axis=1), engine, float(cases[blank].sum()), seen)
+    return counts, _planned(structure, codes.take(rows, axis=1), cases[rows], lambda i: place(int(rows[i])), possible)
+
+
+def _planned(
+    structure: Structure, codes: Codes, weights: Floats, place: Place, possible: Floats | None
+) -> Iterator[OpenFamilies]:
+    for span, families in open_families(structure, codes, weights, place):
+        if possible is not None and np.isneginf(families.expect(logarithm(possible))[-1]):
+            scores = log_likelihoods(structure, possible, codes[:, span], place)
+            raise PgmfitError(
+                f"The fixed tables give probability 0 to {place(span.start + int(scores.argmin()))}, so its "
+                "gaps cannot be weighed. Correct the row, or take the node out of fixed=."
+            )
+        yield families
+
+
+@dataclass
+class NetworkProblem:
+    """Maximise the log-likelihood of what was observed, plus sum(pseudo * log(tables))."""
+
+    model: "NetworkModel"
+    counts: Counts
+    known: Floats
+    """The counts that need no inference."""
+    pseudo: Floats
+    open_rows: Kept
+    cases: float
+    tol: float
+    max_iter: int
+
+    def step(self, parameters: Floats) -> Point:
+        nodes, log_tables = self.model.nodes, logarithm(parameters)
+        found = self.open_rows.sum(methodcaller("expect", log_tables))
+        counts = self.known + found[:-1]
+        # A fixed zero that complete rows contradict would only add a constant -inf.
+        terms = self.known + self.pseudo * nodes.free
+        scored = (terms > 0) & (nodes.free | (parameters > 0))
+        objective = float(found[-1] + (terms[scored] * log_tables[scored]).sum())
+        return Point(parameters, objective, counts, nodes.maximise(counts + self.pseudo, parameters))
+
+    def leap(self, before: Point, after: Point, reach: float) -> tuple[Floats, float]:
+        """It works on square roots.
+
+        Any real vector squares to valid probabilities, and distances between roots, weighted by the cases in each
+        row, are the ones that the likelihood feels.
+        """
+        structure = self.model.structure
+        first, second, third = np.sqrt([before.parameters, after.parameters, after.improved])
+        slope, bend = second - first, third - 2 * second + first
+        cases = structure.row_totals(after.expected + self.pseudo)
+        ratio = (cases * slope**2).sum() / max((cases * bend**2).sum(), 1e-200)
+        length = float(np.clip(np.sqrt(ratio), 1, reach))
+        tables = structure.normalised((first + 2 * length * slope + length**2 * bend) ** 2)
+        return np.where(self.model.nodes.free, tables, after.parameters), length
+
+    def start(self, rng: np.random.Generator | None) -> Floats:
+        structure = self.model.structure
+        guess = structure.uniform if rng is None else 2 * random_tables(structure, rng)
+        return self.model.nodes.maximise(self.known + self.pseudo + guess, self.model.values)
+
+    def restarts(self) -> tuple[int, int]:
+        """States and rows that have no complete case start alike, and EM can rest on that symmetry for ever."""
+        structure, free, known = self.model.structure, self.model.nodes.free, self.known
+        if np.any(self.counts.stand_ins):  # those have settled what each state means
+            return 0, 0
+        if (free & structure.per_cell(structure.table_sums(known) < _LEAST_COMPLETE_SHARE * self.cases)).any():
+            return STARTS, STARTS
+        lacking = (structure.row_totals(known) == 0) | (structure.state_totals(known) == 0)
+        return (_CHALLENGERS, STARTS) if (free & lacking).any() else (0, 0)
+
+    def result(self, point: Point) -> tuple["NetworkModel", Floats]:
+        structure, swappable = self.model.structure, self.model.exchangeable(self.counts)
+        orders = largest_first(structure, point.expected, {} if np.any(self.counts.stand_ins) else swappable)
+        tables, expected = (relabelled(structure, flat, orders) for flat in (point.improved, point.expected))
+        return replace(self.model, values=tables), expected

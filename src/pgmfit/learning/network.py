@@ -1,0 +1,178 @@
+"""The discrete Bayesian network as a model."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from pgmfit.core import checks
+from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.threads import spans
+from pgmfit.core.types import Codes, Data, Floats, Ints, Place
+from pgmfit.inference.divergence import Divergence
+from pgmfit.inference.families import logarithm
+from pgmfit.inference.rows import log_likelihoods
+from pgmfit.learning.em import MAX_ITER, TOL
+from pgmfit.learning.engines import ENGINES, arrays
+from pgmfit.learning.gaps import Counts, NetworkProblem, count_rows
+from pgmfit.learning.model import Estimate, Model, Statistics
+from pgmfit.networks.align import aligned
+from pgmfit.networks.sampling import draw, suits_pyagrum
+from pgmfit.networks.structure import Network, Structure, checked_network
+from pgmfit.nodes.model import NodeModel, Nodes
+from pgmfit.nodes.priors import BDeu, Expert, Prior, Smoothing, checked_prior, pseudo_counts
+from pgmfit.readers.chunk import Chunk
+from pgmfit.readers.headers import Wanted
+from pgmfit.rows.codes import encode, wanted_for
+
+BATCH_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class NetworkModel(Model):
+    nodes: Nodes
+    values: Floats
+    """All tables in one flat array; or a line of them for each model of a batch."""
+    prior: Prior = "auto"
+    hidden: tuple[int, ...] = ()
+    unlabelled: tuple[int, ...] = ()
+    """The variables whose states could be swapped without changing anything that was observed."""
+    tol: float = TOL
+    max_iter: int = MAX_ITER
+    engine: str = "numpy"
+
+    gap = -1
+    usual_priors = ("auto", Smoothing(0.5), Smoothing(1), BDeu(1), BDeu(10))
+
+    @property
+    def structure(self) -> Structure:
+        return self.nodes.structure
+
+    @property
+    def network(self) -> Network:
+        return Network(self.structure, self.values)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.nodes.n_parameters
+
+    def configured(self, **options: Any) -> "NetworkModel":
+        structure = self.structure
+        readers: dict[str, Callable[[Any], Any]] = {
+            "prior": lambda prior: checked_prior(prior, structure),
+            "fixed": structure.nodes,
+            "hidden": lambda names: self.hidden if names is None else structure.nodes(names),
+            "models": lambda models: self.nodes.models if models is None else _node_models(models, structure),
+            "tol": lambda tol: checks.positive(tol, "tol", or_zero=True),
+            "max_iter": lambda steps: checks.whole(steps, "max_iter"),
+            "engine": lambda engine: checks.choice(engine, "engine", ["auto", *ENGINES]),
+        }
+        given = {name: readers[checks.choice(name, "An option", list(readers))](v) for name, v in options.items()}
+        fixed, models = given.pop("fixed", self.nodes.fixed), given.pop("models", self.nodes.models)
+        nodes = Nodes(structure, fixed, {node: kind for node, kind in models.items() if node not in fixed})
+        if len(given.get("hidden", ())) == len(structure.names):
+            raise PgmfitError("Every variable is hidden, so there is nothing to learn from. Leave one out of hidden=.")
+        if fixed:
+            kept = checked_network(structure, np.where(nodes.free, structure.uniform, self.values)).values
+            given["values"] = np.where(nodes.free, self.values, kept)
+        return replace(self, nodes=nodes, **given)
+
+    def request(self, data: Data) -> tuple[Data, Wanted]:
+        return data, wanted_for(self.structure, self.hidden)
+
+    def read(self, chunk: Chunk) -> Codes:
+        return encode(chunk, self.structure, self.hidden)
+
+    def sums(self, rows: Codes, weights: Floats | None, place: Place, *, leading: bool) -> tuple[Counts, Iterable[Any]]:
+        structure, free, engine = self.structure, self.nodes.free, self.engine
+        if engine == "auto":  # a second chunk shows that the job is not small
+            is_small = leading and suits_pyagrum(structure, rows.shape[1]) and rows.min(initial=0) >= 0
+            engine = "pyagrum" if is_small else "numpy"
+        has_zeros = self.nodes.fixed and not self.values[~free].all()
+        possible = np.where(free, structure.uniform, self.values) if has_zeros else None
+        return count_rows(structure, rows, weights, place, engine, possible)
+
+    def growing_statistics(self, rows: Codes, sizes: Ints) -> Iterator[Statistics]:
+        """Complete rows are counted once, and many sizes are estimated as one batch."""
+        if self.engine != "numpy" or rows[:, : sizes[-1]].min() < 0:
+            yield from super().growing_statistics(rows, sizes)
+            return
+        so_far, done = np.zeros(self.structure.size), 0
+        for batch in spans(len(sizes), BATCH_CELLS // self.structure.size):
+            ends = sizes[batch]
+            groups = np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=done))
+            counts = so_far + arrays.count_groups(self.structure, rows[:, done : ends[-1]], groups, len(ends)).cumsum(0)
+            so_far, done = counts[-1], ends[-1]
+            yield Statistics(Counts(counts, np.zeros(len(rows), int)), done, done)
+
+    def known_and_pseudo_counts(self, statistics: Statistics) -> tuple[Floats, Floats]:
+        counts: Counts = statistics.sums
+        telling = statistics.weight - counts.blank_weight if counts.gaps.any() else 0
+        pseudo = pseudo_counts(self.prior, self.structure, counts.observed, telling)
+        if not np.any(counts.stand_ins):
+            return counts.observed, pseudo
+        pseudo = np.where(counts.held_prior, counts.held_prior, pseudo)
+        return np.maximum(counts.observed + counts.stand_ins, -(1 - 1e-9) * pseudo), pseudo
+
+    def maximise(self, statistics: Statistics) -> Estimate:
+        known, pseudo = self.known_and_pseudo_counts(statistics)
+        return Estimate(replace(self, values=self.nodes.maximise(known + pseudo, self.values)), known)
+
+    def problem(self, statistics: Statistics) -> NetworkProblem:
+        assert statistics.open_rows is not None
+        counts = self.known_and_pseudo_counts(statistics)
+        return NetworkProblem(
+            self, statistics.sums, *counts, statistics.open_rows, statistics.weight, self.tol, self.max_iter
+        )
+
+    def exchangeable(self, counts: Counts) -> dict[int, list[int]]:
+        """Per node, the states that nothing tells apart: no row shows them, and nothing that was given names them."""
+        structure, found = self.structure, {}
+        named = {member for node in (*self.nodes.fixed, *self.nodes.models) for member in structure.families[node]}
+        for node in np.flatnonzero(counts.gaps).tolist() if not isinstance(self.prior, Expert) else ():
+            unseen = np.flatnonzero(~structure.rows(counts.observed, node).any(axis=0)).tolist()
+            unseen = [state for state in unseen if (node, state) not in counts.seen_beside_gaps]
+            if len(unseen) > 1 and node not in named:
+                found[node] = unseen
+        return found
+
+    def log_likelihoods(self, rows: Codes, place: Place) -> Floats:
+        return log_likelihoods(self.structure, self.values, rows, place)
+
+    def scorer(self, rows: Codes) -> Callable[["NetworkModel"], Any]:
+        statistics = replace(self, nodes=Nodes(self.structure), engine="numpy").statistics(rows)
+        counts, open_rows = statistics.sums.observed, statistics.open_rows
+
+        def mean(model: NetworkModel) -> Floats:
+            logs = logarithm(np.atleast_2d(model.values))
+            rest = [open_rows.sum(methodcaller("expect", line))[-1] for line in logs] if open_rows else 0
+            return ((logs[:, counts > 0] * counts[counts > 0]).sum(axis=1) + rest) / statistics.weight
+
+        return mean
+
+    def sample(self, n: int, rng: np.random.Generator) -> Codes:
+        codes = draw(self.network, n, rng)
+        codes[list(self.hidden)] = self.gap
+        return codes
+
+    def divergence(self, like: "NetworkModel") -> Callable[["NetworkModel"], Any]:
+        """The result is a batch if the other model is."""
+        terms = self.divergence_by_node(like)
+        return lambda other: np.maximum(terms(other).sum(axis=-1), 0.0)
+
+    def divergence_by_node(self, like: "NetworkModel") -> Callable[["NetworkModel"], Floats]:
+        structure, cells = aligned(Network(like.structure, np.arange(like.structure.size, dtype=float)), self.structure)
+        order = slice(None) if like.structure == self.structure else cells.astype(np.intp)
+        divergence, unlabelled = Divergence(self.network, structure), self.unlabelled_in_either(like)
+        return lambda other: divergence.by_node(divergence.matched(other.values[..., order], unlabelled))
+
+    def unlabelled_in_either(self, other: "NetworkModel") -> tuple[int, ...]:
+        return self.structure.nodes([model.structure.names[i] for model in (self, other) for i in model.unlabelled])
+
+
+def _node_models(models: Any, structure: Structure) -> dict[int, NodeModel]:
+    if not isinstance(models, Mapping) or not all(isinstance(kind, NodeModel) for kind in models.values()):
+        raise PgmfitError(f"models must be a dict from nodes to node models, not {quote(models)}.")
+    return {structure.node(name): kind for name, kind in models.items()}

@@ -1,0 +1,1 @@
+"""Node models, and the priors."""

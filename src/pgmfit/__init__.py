@@ -14,9 +14,11 @@ from pgmfit.networks.convert import cpt, randomize
 from pgmfit.networks.io import load_bn, save_bn
 from pgmfit.networks.sampling import sample
 from pgmfit.nodes.priors import BDeu, Expert, Smoothing
+from pgmfit.prediction.queries import query, sensitivity
 from pgmfit.prediction.scores import impute, log_likelihood, predict_proba
 from pgmfit.readers.file import File
 from pgmfit.rows.make_bn import make_bn
+from pgmfit.rows.weights import Cases, Survey
 from pgmfit.saved import load_fit
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BDeu",
+    "Cases",
     "ConvergenceWarning",
     "Distance",
     "Expert",
@@ -38,6 +41,7 @@ __all__ = [
     "PgmfitError",
     "PortabilityWarning",
     "Smoothing",
+    "Survey",
     "cpt",
     "cross_validate",
     "datasets",
@@ -55,10 +59,12 @@ __all__ = [
     "make_bn",
     "plot",
     "predict_proba",
+    "query",
     "randomize",
     "rows_needed",
     "sample",
     "save_bn",
+    "sensitivity",
 ]
 
 

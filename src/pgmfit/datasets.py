@@ -9,7 +9,9 @@ import pyagrum as gum
 from pgmfit.core.checks import choice
 from pgmfit.networks.io import load_bn
 
-__all__ = ["asia", "frets", "marks", "path", "votes"]
+__all__ = ["asia", "carcinoma", "frets", "marks", "path", "schools", "values", "votes"]
+
+_FILES = ["asia.bif", "carcinoma.csv", "frets.csv", "marks.csv", "schools.csv", "values.csv", "votes.csv"]
 
 
 def path(name: str) -> Path:
@@ -17,14 +19,15 @@ def path(name: str) -> Path:
 
     Parameters
     ----------
-    name : {"asia.bif", "frets.csv", "marks.csv", "votes.csv"}
+    name : str
+        "asia.bif", or the name of one of the tables with ".csv".
 
     Examples
     --------
     >>> pf.datasets.path("asia.bif").name
     'asia.bif'
     """
-    return Path(str(files("pgmfit_data") / choice(name, "name", ["asia.bif", "frets.csv", "marks.csv", "votes.csv"])))
+    return Path(str(files("pgmfit_data") / choice(name, "name", _FILES)))
 
 
 def asia() -> gum.BayesNet:
@@ -77,3 +80,42 @@ def votes() -> pd.DataFrame:
     (435, 17)
     """
     return pd.read_csv(path("votes.csv"), dtype="category")
+
+
+def carcinoma() -> pd.DataFrame:
+    """Seven pathologists' ratings of 118 slides, from Holmquist, McMahon and Williams (1967).
+
+    `A` to `G` are 1 for no carcinoma and 2 for carcinoma, and `n` counts the slides.
+
+    Examples
+    --------
+    >>> int(pf.datasets.carcinoma()["n"].sum())
+    118
+    """
+    return pd.read_csv(path("carcinoma.csv"))
+
+
+def values() -> pd.DataFrame:
+    """The answers of 216 people to four dilemmas, from Stouffer and Toby (1951).
+
+    `A` to `D` are 1 or 2, and `n` counts the people.
+
+    Examples
+    --------
+    >>> int(pf.datasets.values()["n"].sum())
+    216
+    """
+    return pd.read_csv(path("values.csv"))
+
+
+def schools() -> pd.DataFrame:
+    """A sample of 200 Californian schools in 2000, from the California Department of Education.
+
+    `weight` holds each school's sampling weight.
+
+    Examples
+    --------
+    >>> pf.datasets.schools().shape
+    (200, 5)
+    """
+    return pd.read_csv(path("schools.csv"))

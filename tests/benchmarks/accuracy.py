@@ -1,9 +1,9 @@
-"""The learned prior against fixed ones, and the coverage of the intervals."""
+"""The learned prior against fixed ones."""
 
 import numpy as np
 import pandas as pd
 from harness import heading, line, published
-from oracles import CORPUS, factor_rows, grid_graph, random_network, states_of
+from oracles import CORPUS
 
 import pgmfit as pf
 
@@ -60,24 +60,3 @@ def accuracy():
             line(
                 name, most, *(f"{value:.3f}" for value in scores.groupby("prior", sort=False)["log_likelihood"].mean())
             )
-
-    heading("Coverage of 95% intervals", "Case", "Covered", "Target")
-    rng = np.random.default_rng(0)
-    for rows, missing in [(200, 0), (2000, 0), (200, 0.3), (2000, 0.3)]:
-        covered = []
-        for _ in range(100):
-            truth = random_network(rng, 8)
-            summary = pf.fit(truth, pf.sample(truth, rows, seed=rng, missing=missing)).summary()
-            values = np.concatenate([pf.cpt(truth, name).to_numpy().ravel() for name in states_of(truth)])
-            covered += list((summary["lower"] <= values) & (values <= summary["upper"]))
-        line(f"random networks, {rows:,} rows, {missing:.0%} gaps", f"{np.mean(covered):.1%}", "92 to 98%")
-    truth = pf.fit_ggm(grid_graph(4, 4), factor_rows(rng, 50, 16))
-    values, summaries = (
-        truth.summary()["estimate"],
-        (pf.fit_ggm(grid_graph(4, 4), truth.sample(500, seed=rng)).summary() for _ in range(500)),
-    )
-    line(
-        "Gaussian grid of 16, 500 rows",
-        f"{np.mean([(s['lower'] <= values) & (values <= s['upper']) for s in summaries]):.1%}",
-        "93 to 97%",
-    )

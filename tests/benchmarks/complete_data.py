@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyagrum as gum
 from generated import GENERATED
-from harness import HAS_PGMPY, HAS_R, bound, bounds, published, r_seconds, race, races, seconds
+from harness import HAS_PGMPY, bound, bounds, published, r_seconds, r_with, race, races, seconds
 from oracles import corpus_text, difference, parents_of, python, states_of
 
 import pgmfit as pf
@@ -151,6 +151,6 @@ def exchange():
 
         BIFWriter(BIFReader("net.bif").get_model()).write("back.bif")
         bound("pgmpy, read and written back", difference(bn, pf.load_bn("back.bif")), 1e-7, "largest error")
-    if HAS_R:
+    if r_with("bnlearn"):
         r_seconds("library(bnlearn)", "write.bif('back.bif', read.bif('net.bif'))")
         bound("bnlearn, read and written back", difference(bn, pf.load_bn("back.bif")), 1e-7, "largest error")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from harness import HAS_R, bound, bounds, duration, in_a_process, r_seconds, race, races, seconds
+from harness import bound, bounds, duration, in_a_process, r_seconds, r_with, race, races, seconds
 from oracles import CORPUS, factor_rows, grid_graph, random_graph, textbook_precision
 
 import pgmfit as pf
@@ -51,7 +51,7 @@ def gaussian():
                     seconds(lambda: textbook_precision(covariance, adjacency, TOL)),
                     target,
                 )
-            elif HAS_R:
+            elif r_with("glasso"):
                 theirs, error = glasso(covariance, adjacency)
                 race(f"{kind}: {name}", ours, f"glasso (error {error:.0e})", theirs, target)
     bounds("A large Gaussian fit")

@@ -3,6 +3,8 @@
 import functools
 import gc
 import importlib.util
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +15,6 @@ from oracles import CORPUS, python
 
 import pgmfit as pf
 
-HAS_R = shutil.which("Rscript") is not None
 HAS_PGMPY = importlib.util.find_spec("pgmpy") is not None
 
 
@@ -38,17 +39,24 @@ def seconds(work, budget=1.5, most=15):
     return min(times)
 
 
+@functools.cache
+def r_with(package):
+    """The first R on the path that has this package, or None. The peers need several versions of R."""
+    for program in filter(None, (shutil.which("Rscript", path=folder) for folder in os.get_exec_path())):
+        if subprocess.run([program, "-e", f"library({package})"], capture_output=True).returncode == 0:
+            return program
+    return None
+
+
 def r_seconds(setup, work):
-    """The same in R; None if R is not installed."""
-    if not HAS_R:
+    """The same in R, where `setup` starts by loading a package; None if no R has it."""
+    if (program := r_with(re.match(r"library\((\w+)", setup)[1])) is None:
         return None
     script = f"""{setup}; times <- c()
         while (length(times) < 15 && sum(times) < 1.5) {{
           gc(); start <- Sys.time(); {work}; times <- c(times, as.numeric(Sys.time() - start, units = "secs")) }}
         cat(min(times))"""
-    return float(
-        subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout.split()[-1]
-    )
+    return float(subprocess.run([program, "-e", script], capture_output=True, text=True, check=True).stdout.split()[-1])
 
 
 def in_a_process(setup, work):

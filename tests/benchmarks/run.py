@@ -10,10 +10,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 os.environ.update(TQDM_DISABLE="1", MPLBACKEND="agg")
 
 from accuracy import accuracy
+from answers import answers
 from complete_data import exchange, sampling_and_fitting, small_calls, through_pyagrum
 from every_call import every_call, scaling
 from gaps_and_distances import distances, gaps
 from gaussian import gaussian
+from intervals import coverage, queries
 from large_data import large_data
 from oracles import CORPUS
 from small_files import small_files
@@ -24,12 +26,15 @@ PARTS = [
     through_pyagrum,
     small_calls,
     gaps,
+    answers,
     distances,
     gaussian,
     large_data,
     scaling,
     every_call,
     accuracy,
+    coverage,
+    queries,
     exchange,
     study,
     small_files,

@@ -1,5 +1,6 @@
 """The kinds of fit that the common checks run on. A new model, engine or option adds a line to `CASES`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -29,6 +30,8 @@ class Discrete:
     options: dict = field(default_factory=dict)
     missing: float = 0.0
     weighted: bool = False
+    kind: Callable = str
+    """What wraps the name of the weights."""
 
     @property
     def tolerance(self):
@@ -44,7 +47,7 @@ class Discrete:
         return rows.assign(cases=np.arange(n) % 3) if self.weighted else rows
 
     def fit(self, truth, rows, rename=lambda text: text):
-        return pf.fit(truth, rows, weights="cases" if self.weighted else None, **self.options)
+        return pf.fit(truth, rows, weights=self.kind("cases") if self.weighted else None, **self.options)
 
     def changed(self, truth, rows, rng, rename):
         """The truth and its rows, renamed and in other orders."""
@@ -58,6 +61,13 @@ class Discrete:
 
     def n_parameters(self, truth):
         return truth.dim()
+
+    def question(self, truth):
+        """A target, and what is given."""
+        return "n1", {name: states_of(truth)[name][0] for name in ("n0", f"n{truth.size() - 1}")}
+
+    def true_parameters(self, truth, name):
+        return pf.cpt(truth, name).to_numpy().ravel()
 
 
 class WithNodeModels(Discrete):
@@ -74,6 +84,10 @@ class WithNodeModels(Discrete):
 
     def fit(self, truth, rows, rename=lambda text: text):
         return pf.fit(truth, rows, models={rename(f"n{i}"): Deaf() for i in range(2, truth.size(), 3)}, **self.options)
+
+    def true_parameters(self, truth, name):
+        table = pf.cpt(truth, name).to_numpy()
+        return np.log(table[0, 1:] / table[0, 0]) if int(name[1:]) % 3 == 2 else table.ravel()
 
     def n_parameters(self, truth):
         shapes = [truth.cpt(f"n{i}").shape for i in range(2, truth.size(), 3)]
@@ -115,6 +129,12 @@ class Gaussian:
     def n_parameters(self, truth):
         return truth.n_parameters
 
+    def question(self, truth):
+        return "n1", {f"n{len(truth.mean) - 1}": 2.0, "n0": -1.0}
+
+    def true_parameters(self, truth, name):
+        return truth.parameters(name)["estimate"].to_numpy()
+
 
 CASES = {
     "default": Discrete(),
@@ -124,6 +144,9 @@ CASES = {
     "pandas": Discrete({"engine": "pandas", "prior": pf.Smoothing(0.5)}),
     "numpy, weights": Discrete({"engine": "numpy"}, weighted=True),
     "gaps": Discrete(missing=0.1),
+    "cases": Discrete(weighted=True, kind=pf.Cases),
+    "survey": Discrete(weighted=True, kind=pf.Survey),
+    "survey, gaps": Discrete(missing=0.1, weighted=True, kind=pf.Survey),
     "toy node model": WithNodeModels(),
     "toy node model, gaps": WithNodeModels(missing=0.1),
     "gaussian": Gaussian(),

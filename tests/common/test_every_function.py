@@ -45,7 +45,17 @@ def two_way(job):
     return [pf.distance(job.fitted, pf.fit(job.truth, job.gaps, prior=pf.BDeu(1), tol=1e-13)).kl_reverse]
 
 
+def asked(job, call):
+    """About the target, given a label of one other variable."""
+    other = min(set(states_of(job.truth)) - {job.target}, key=job.restore)
+    return call(job.fitted, job.target, {other: min(states_of(job.truth)[other], key=job.restore)})
+
+
 CALLS = {
+    "query": lambda job: job.by_label(asked(job, pf.query).T),
+    "sensitivity": lambda job: asked(job, pf.sensitivity)["share"],
+    "Fit.parameters": lambda job: np.sort(job.fitted.parameters(job.target).iloc[:, 2:], axis=0),
+    "Fit.merge": lambda job: job.tables(job.fitted.merge(job.fitted)),
     "fit": lambda job: job.tables(pf.fit(job.truth, job.rows)),
     "Fit.update": lambda job: job.tables(job.fitted.update(job.rows)),
     "Fit.summary": intervals,
@@ -64,6 +74,7 @@ CALLS = {
     "holdout_curve": lambda job: pf.holdout_curve(job.fitted, job.rows, [50], repeats=2)["log_likelihood"],
 }
 RANDOM_CALLS = {
+    "Fit.draw": (lambda job: np.mean([pf.kl(job.fitted, bn) for bn in job.fitted.draw(600 // job.truth.size())]), 0.2),
     "sample": (lambda job: pf.log_likelihood(job.truth, pf.sample(job.truth, 20_000, seed=1)).mean(), 0.02),
     "rows_needed": (lambda job: pf.rows_needed(job.truth, 1e-5 * job.truth.dim()), 0.1),
     "randomize": (lambda job: job.tables(pf.randomize(job.truth, seed=1)).sum(), 1e-12),
@@ -76,6 +87,9 @@ IN_EVERY_MODEL = {
     "GaussianFit.sample",
     "GaussianFit.save",
     "GaussianFit.update",
+    "GaussianFit.merge",
+    "GaussianFit.parameters",
+    "GaussianFit.draw",
 }
 
 

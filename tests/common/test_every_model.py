@@ -61,10 +61,35 @@ def test_keeping_a_fit_changes_nothing(job):
         assert repr(other) == repr(fitted)
 
 
-def test_an_update_equals_one_fit(job):
+def test_an_update_or_a_merge_equals_one_fit(job):
     case, truth, rows, fitted = job
-    if not case.missing:
-        assert_same(case, fitted, case.fit(truth, rows[:400]).update(rows[400:]))
+    case.fit(truth, rows[:400]).save("first.json", rows=True)
+    first = pf.load_fit("first.json")
+    for joined in (first.update(rows[400:]), first.merge(case.fit(truth, rows[400:]))):
+        assert_same(case, fitted, joined)
+        assert joined.n_rows == ROWS
+    assert joined.bic == pytest.approx(fitted.bic, rel=1e-4 if case.missing else 1e-9)
+    intervals = [fit.parameters("n1").iloc[:, 2:].to_numpy() for fit in (fitted, joined)]
+    np.testing.assert_allclose(*intervals, atol=30 * case.tolerance)
+
+
+def test_the_likelihood_is_the_greatest_and_the_parameters_are_counted(job):
+    case, truth, rows, fitted = job
+    assert fitted.n_parameters == case.n_parameters(truth)
+    assert fitted.aic == pytest.approx(2 * fitted.n_parameters - 2 * fitted.log_likelihood)
+    weights = rows["cases"] if case.weighted else np.ones(ROWS)
+    weights = weights * (weights.sum() / (weights**2).sum() if getattr(case, "kind", None) is pf.Survey else 1)
+    for model in (truth, fitted):
+        assert -1e-6 < fitted.log_likelihood - pf.log_likelihood(model, rows) @ weights < 3 * fitted.n_parameters
+
+
+def test_draws_agree_with_the_interval_of_a_query(job):
+    case, truth, _, fitted = job
+    if len(fitted.summary()) < 2000 and not (isinstance(truth, pf.GaussianFit) and len(truth.mean) > 12):
+        question = case.question(truth)
+        _, lower, upper = pf.query(fitted, *question, level=0.8).iloc[0, :3]
+        drawn = [pf.query(model, *question).iloc[0, 0] for model in fitted.draw(150)]
+        assert np.quantile(drawn, [0.1, 0.9]) == pytest.approx([lower, upper], abs=0.25 * (upper - lower))
 
 
 def test_refits_are_the_same_as_fits(job):
@@ -87,3 +112,17 @@ def test_many_rows_recover_the_truth(job):
     chi_square = pf.kl(truth, case.fit(truth, case.rows(truth, n, seed=1))) * 2 * np.log(2)
     assert chi_square * effective < parameters + 4 * (2 * parameters) ** 0.5
     assert chi_square * n > 0.8 * parameters - 4 * (2 * parameters) ** 0.5
+
+
+def test_intervals_cover_the_truth(job):
+    """A weight of 2 says that two cases were seen, so here it is the rows that are drawn twice as often."""
+    case, truth, rows, fitted = job
+    names, covered = [name for name in rows if name != "cases"][:40], []
+    repeats_rows = case.weighted and case.kind is not pf.Survey
+    for seed in range(1, 2 + 60 // len(names)):
+        rows = case.rows(truth, 1500, seed)
+        fitted = case.fit(truth, rows.assign(cases=1) if repeats_rows else rows)
+        for name in names:
+            found, right = fitted.parameters(name), case.true_parameters(truth, name)
+            covered += list((found["lower"] <= right) & (right <= found["upper"]))
+    assert 0.9 < np.mean(covered) < 0.995

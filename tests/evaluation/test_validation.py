@@ -37,7 +37,8 @@ def test_a_table_of_counts_is_dealt_out_by_case():
     rows = counts.loc[counts.index.repeat(counts["n"])]
     assert pf.cross_validate(bn, counts, weights="n").equals(pf.cross_validate(bn, rows))
     assert pf.holdout_curve(bn, counts, weights="n").equals(pf.holdout_curve(bn, rows))
-    with pytest.raises(pf.PgmfitError, match="not whole"):
+    assert pf.cross_validate(bn, counts, weights=pf.Cases("n")).equals(pf.cross_validate(bn, rows))
+    with pytest.raises(pf.PgmfitError, match=r"Survey.*Cases"):
         pf.cross_validate(bn, counts, weights=[0.5, 30])
 
 

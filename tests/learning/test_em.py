@@ -33,8 +33,7 @@ def test_a_hidden_class_finds_the_parties():
     agree = ((pf.predict_proba(fitted, ballots, "class")["a"] > 0.5) == (votes["party"] == "democrat")).sum()
     assert max(agree, 435 - agree) == 378
     assert difference(fitted, pf.fit(bn, ballots, prior=None, hidden=["class"], seed=3)) == 0
-    assert fitted.summary()[["lower", "upper"]].isna().all().all()
-    assert "hidden variable" in fitted.summary().attrs["notes"][0]
+    assert fitted.summary()[["lower", "upper"]].notna().all().all()
     with pytest.raises(pf.PgmfitError, match=r"no column for 'class'.*hidden="):
         pf.fit(bn, ballots)
     as_empty_column = pf.fit(bn, ballots.assign(**{"class": None}), prior=None)

@@ -22,8 +22,9 @@ def test_the_three_learners_agree_with_counting_by_hand(seed):
     data = pf.sample(bn, int(rng.integers(1, 300)), seed=rng)
     data = data[shuffled(rng, data)].astype(object if seed % 2 else "category")
     weights = rng.integers(0, 4, len(data)) * 0.7 if seed % 3 == 0 else None
+    cases = None if weights is None else pf.Cases(weights)
     for prior in [None, pf.Smoothing(0.3), pf.BDeu(5), "auto", pf.Expert(bn, 3)]:
-        fits = [pf.fit(bn, data, prior=prior, weights=weights, engine=engine) for engine in ENGINES]
+        fits = [pf.fit(bn, data, prior=prior, weights=cases, engine=engine) for engine in ENGINES]
         assert [fitted.engine for fitted in fits] == ENGINES
         assert max(difference(fits[0], other) for other in fits[1:]) < 1e-12
     for name, parents in parents_of(bn).items():

@@ -1,9 +1,8 @@
 """Hidden and nearly hidden variables: restarts, the order of their states, and comparing such fits."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from oracles import corpus, difference, latent_classes, network, rebuilt
+from oracles import difference, latent_classes, network, rebuilt
 
 import pgmfit as pf
 
@@ -99,7 +98,7 @@ def assert_enough_rows(fitted, target, draw):
 
 
 def test_rows_needed_with_a_hidden_class():
-    data = pd.read_csv(corpus("data/values.csv"))
+    data = pf.datasets.values()
     fitted = pf.fit(latent_classes(data, 2), data, hidden="class", weights="n")
     assert assert_enough_rows(fitted, 0.01, lambda n, seed: pf.sample(fitted, n, seed=seed, engine="numpy")) > 2
 

@@ -47,13 +47,3 @@ def test_intervals_cover_when_gaps_depend_on_observed_cells():
         line = pf.fit(truth, data).summary().iloc[0]
         covered.append(line["lower"] <= 0.5 <= line["upper"])
     assert 0.91 <= np.mean(covered) <= 0.99
-
-
-def test_past_the_budget_intervals_are_absent_and_say_why(monkeypatch):
-    monkeypatch.setattr("pgmfit.learning.uncertainty._MOST_CELLS", 0)
-    bn = network({"A": "ab", "B": "xy", "C": "uv"}, {"B": ["A"]})
-    data = pf.sample(bn, 100, seed=1)
-    data.loc[:20, "A"] = None
-    summary = pf.fit(bn, data).summary()
-    assert summary["lower"].isna().tolist() == [True] * 6 + [False] * 2
-    assert "not measured" in summary.attrs["notes"][0]

@@ -124,7 +124,7 @@ def plain_pseudo_total(fitted):
 
 
 def test_hidden_classes_come_close_to_the_maximum():
-    data = pd.read_csv(corpus("data/carcinoma.csv"))
+    data = pf.datasets.carcinoma()
     fits = [pf.fit(latent_classes(data, classes), data, hidden="class", weights="n") for classes in (2, 3, 4)]
     found = [pf.log_likelihood(fitted, data) @ data["n"] for fitted in fits]
     assert found == sorted(found)

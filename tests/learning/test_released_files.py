@@ -25,6 +25,8 @@ def test_a_fit_of_version_1(name):
     name = name.removesuffix(".pickle")
     saved = json.loads((OLD / f"{name}.json").read_text())["fit"]
     expected = pd.read_csv(OLD / f"{name}.csv", dtype={"state": str}).fillna({"parents": ""})
+    if name == "updated":  # after an update with gaps, 0.1.0's intervals covered far too rarely
+        expected[["lower", "upper"]] = np.nan
     fitted.save("again.json")
     for opened in (fitted, pf.load_fit("again.json")):
         pd.testing.assert_frame_equal(opened.summary()[list(expected)], expected, rtol=0, atol=1e-9)

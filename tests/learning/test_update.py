@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,13 +31,6 @@ def test_an_update_leaves_untouched_rows_alone():
     ]
 
 
-def test_an_update_with_gaps_is_close_to_one_batch():
-    truth = pf.randomize(pf.datasets.asia(), seed=1)
-    data = pf.sample(truth, 4000, seed=1, missing=0.2)
-    updated, batch = pf.fit(truth, data[:2000]).update(data[2000:]), pf.fit(truth, data)
-    assert pf.kl(batch, updated) < 0.1 * pf.kl(truth, batch)
-
-
 @pytest.mark.parametrize("absent", ["A", "B"])
 def test_an_update_does_not_count_guesses_for_a_column_that_was_absent(absent):
     truth = network({"A": "ab", "B": "xy"}, {"B": ["A"]}, {"A": [0.3, 0.7], "B": [0.95, 0.05, 0.2, 0.8]})
@@ -50,7 +45,8 @@ def test_an_update_keeps_what_was_learned_about_a_hidden_variable():
     truth = pf.randomize(network(dict.fromkeys("HABCD", "xy"), {name: ["H"] for name in "ABCD"}), seed=3)
     data = pf.sample(truth, 3000, seed=1).drop(columns="H")
     first = pf.fit(truth, data[:2990], hidden="H")
-    assert difference(first.update(data[2990:]), first) < 0.02
+    assert difference(first.update(data[2990:]), pf.fit(truth, data, hidden="H")) < 1e-3
+    assert difference(pickle.loads(pickle.dumps(first)).update(data[2990:]), first) < 0.02
     assert len(pf.cross_validate(first, data[:200], priors=["auto"], folds=2)) == 2
 
 

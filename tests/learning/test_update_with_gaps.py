@@ -28,9 +28,11 @@ def test_a_row_that_only_em_learned_survives_an_update(where, kept):
         before = pf.cpt(fitted, "B").loc["yes", "yes"]
         assert before == pytest.approx(0.9, abs=0.01)
         for row in (rows[rows["A"] == "yes"][:1], rows[rows["A"] == "no"][:1], rows[:1].assign(A="yes", B="no")):
-            assert pf.cpt(fitted.update(row), "B").loc["yes", "yes"] == pytest.approx(
-                before, abs=1e-3
-            )  # of 1,500 cases
+            after = pf.cpt(fitted.update(row), "B").loc["yes", "yes"]
+            if kept is reloaded:  # the table row is worth about 1,500 cases
+                assert after == pytest.approx(before, abs=1e-3)
+            else:
+                assert after == pytest.approx(pf.cpt(pf.fit(truth, [rows, row]), "B").loc["yes", "yes"], abs=1e-5)
 
 
 @pytest.mark.parametrize("kept", [lambda fitted: fitted, reloaded])

@@ -55,7 +55,7 @@ def test_results_do_not_depend_on_the_number_of_cores(monkeypatch):
     for cores in (1, 3):
         monkeypatch.setattr("pgmfit.core.threads.workers", lambda cores=cores: cores)
         data = pf.sample(pf.datasets.asia(), 200_000, seed=5)
-        results.append((data, pf.fit(pf.datasets.asia(), data, weights=np.linspace(0, 1, len(data)))))
+        results.append((data, pf.fit(pf.datasets.asia(), data, weights=pf.Cases(np.linspace(0, 1, len(data))))))
     assert results[0][0].equals(results[1][0])
     assert difference(results[0][1], results[1][1]) == 0
 

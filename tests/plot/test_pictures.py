@@ -29,6 +29,8 @@ def test_labels_stay_text_in_every_picture_and_report(monkeypatch):
         pf.plot.network(bn),
         pf.plot.cpts(bn, fitted),
         pf.plot.uncertainty(fitted, NASTY[3]),
+        pf.plot.query(pf.query(fitted, NASTY[:2], {NASTY[2]: NASTY[3]}, do={NASTY[3]: "_u"})),
+        pf.plot.query(pf.query(gaussian, NASTY[:4], {"_u": 1})),
         pf.plot.precision(gaussian),
         pf.plot.gaussian_graph(gaussian),
         pf.plot.learning_curve(curve),
@@ -71,16 +73,30 @@ def test_large_tables_are_summarised_not_squeezed():
     )
     fitted = pf.fit(bn, pf.sample(bn, 500, seed=1))
     assert len(pf.plot.cpts(bn, fitted).lines[1].get_xdata()) == 12**3 + 24
-    assert "48 of 144 rows, 10 of 12 states" in pf.plot.uncertainty(fitted, "C").get_title()
+    assert "the 48 weakest of 144 rows, 10 of 12 states" in pf.plot.uncertainty(fitted, "C").get_title()
 
 
 def test_intervals_are_drawn_where_the_summary_has_them():
     asia = pf.datasets.asia()
     fitted = pf.fit(asia, pf.sample(asia, 300, seed=1))
     drawn = np.array(pf.plot.uncertainty(fitted, "dysp").collections[0].get_segments())[:, :, 0]
-    assert (
-        drawn.tolist() == fitted.summary(nodes="dysp").query("state == 'yes'")[["lower", "upper"]].to_numpy().tolist()
+    lines = fitted.summary(nodes="dysp").query("state == 'yes'").sort_values("support", kind="stable")
+    assert drawn.tolist() == lines[["lower", "upper"]].to_numpy().tolist()
+    filtered = pf.plot.uncertainty(fitted, "dysp", given={"bronc": "no"})
+    assert (len(filtered.collections), ["bronc=no" in t.get_text() for t in filtered.get_yticklabels()]) == (
+        2,
+        [True] * 2,
     )
+
+
+def test_an_answer_is_drawn_with_its_intervals():
+    asia = pf.datasets.asia()
+    answer = pf.query(pf.fit(asia, pf.sample(asia, 300, seed=1)), ["lung", "bronc"], {"dysp": "yes"}, level=0.9)
+    ax = pf.plot.query(answer)
+    assert np.array(ax.collections[0].get_segments())[:, :, 0].tolist() == answer.iloc[:, 1:].to_numpy().tolist()
+    assert [bar.get_width() for bar in ax.patches] == answer["estimate"].tolist()
+    assert (ax.get_title(), ax.get_xlabel()) == ("lung and bronc, given dysp = yes", "probability, with 90% interval")
+    assert "likeliest 48 of 256" in pf.plot.query(pf.query(asia, list(asia.names()))).get_title().replace("\n", " ")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +106,7 @@ def test_intervals_are_drawn_where_the_summary_has_them():
         pf.plot.learning_curve,
         pf.plot.holdout_curve,
         pf.plot.precision,
+        pf.plot.query,
         lambda x: pf.plot.uncertainty(x, "A"),
     ],
 )

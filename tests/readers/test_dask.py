@@ -102,3 +102,27 @@ def test_a_worker_dies_during_em(client, monkeypatch):
     monkeypatch.setattr(NetworkProblem, "leap", kill_then_leap)
     assert difference(pf.fit(TRUTH, partitioned(data)), whole) < 1e-10
     assert not victims
+
+
+def test_intervals_are_measured_on_the_workers(client):
+    client.wait_for_workers(2)
+    data = pf.sample(TRUTH, 900, seed=1, missing=0.2).assign(w=np.linspace(1, 3, 900))
+    fits = [pf.fit(TRUTH, source, weights=pf.Survey("w")) for source in (data, partitioned(data))]
+    pd.testing.assert_frame_equal(fits[0].summary(), fits[1].summary())
+    fits[1].save("fit.json", rows=True)
+    assert difference(pf.load_fit("fit.json").update(data), fits[0].update(data)) < 1e-8
+
+
+def test_a_fit_outlives_its_cluster():
+    data = pf.sample(TRUTH, 900, seed=1, missing=0.2)
+    with Client(
+        processes=False, n_workers=1, dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+    ):
+        early, late = (pf.fit(TRUTH, partitioned(data)) for _ in range(2))
+        summary = early.summary()
+    assert early.summary().equals(summary)
+    assert late.summary()["estimate"].equals(summary["estimate"])
+    assert late.summary()["lower"].isna().all()
+    assert "rows were not kept" in repr(late)
+    late.save("fit.json")
+    assert difference(pf.load_fit("fit.json").update(data[:1]), late) < 0.05

@@ -1,13 +1,14 @@
 """Checks of plain arguments, with messages that give the value received and the range allowed."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.errors import PgmfitError, listing, nearest, quote
 from pgmfit.core.types import Seed
 
 T = TypeVar("T")
@@ -25,6 +26,12 @@ def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
     if not _is_number(value) or value < 0 or (value == 0 and not or_zero):
         bound = "of at least 0" if or_zero else "above 0"
         raise PgmfitError(f"{name} must be a finite number {bound}, not {quote(value)}.")
+    return float(value)
+
+
+def finite(value: Any, name: str) -> float:
+    if not _is_number(value):
+        raise PgmfitError(f"{name} must be a finite number, not {quote(value)}.")
     return float(value)
 
 
@@ -64,6 +71,21 @@ def same_variables(first: Iterable[str], second: Iterable[str], models: str) -> 
             f"The {models} must have the same variables, but only one of them has {listing(sorted(differing))}. "
             "Rename, add or remove those."
         )
+
+
+def unknown_variable(name: object, names: Sequence[str]) -> PgmfitError:
+    return PgmfitError(
+        f"The model has no variable {quote(name)}.{nearest(name, names)} Its variables are {listing(names)}."
+    )
+
+
+def each_once(names: Sequence[str], n_targets: int) -> None:
+    """Of a query's targets, and then the variables that are given or set."""
+    if not n_targets:
+        raise PgmfitError("The query has no target. Name at least one variable.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        role = "a target, and is also" if twice[0] in names[:n_targets] else "given, and is also"
+        raise PgmfitError(f"{quote(twice[0])} is {role} named as a target, in given or in do. Name it once.")
 
 
 def generator(seed: Seed) -> np.random.Generator:

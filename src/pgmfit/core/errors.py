@@ -1,6 +1,7 @@
 """What pgmfit raises and warns, and how its messages quote things."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class PgmfitError(ValueError):
@@ -48,6 +49,10 @@ class NoEstimateError(PgmfitError):
     """The likelihood of these rows has no maximum. Curves catch this."""
 
 
+class RowsLostError(PgmfitError):
+    """A fit no longer has the rows that something needs."""
+
+
 class TooCostlyError(PgmfitError):
     """Exact inference would pass its limit. Callers that can estimate instead catch this."""
 
@@ -56,6 +61,14 @@ def quote(value: object) -> str:
     """A user's value on one short line."""
     text = repr(str(value)) if isinstance(value, str) else str(value)
     return text if len(text) <= 80 else f"{text[:60]}...{text[-15:]}"
+
+
+def nearest(name: object, known: Iterable[str]) -> str:
+    """A question that suggests the closest of the known names, if one is close."""
+    by_fold = {text.casefold(): text for text in known}
+    return "".join(
+        f" Did you mean {quote(by_fold[found])}?" for found in get_close_matches(str(name).casefold(), by_fold, 1)
+    )
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

@@ -56,6 +56,15 @@ MAX_SAMPLE_CELLS = 2**32
 MAX_INFERENCE_CELLS = 50_000_000
 """Cells that exact inference may visit for one row, or for one marginal."""
 
+MAX_QUERY_STATES = 100_000
+"""Joint states of a query's targets."""
+
+MAX_IDENTIFICATION_CELLS = 1_500
+"""Probabilities in the tables around hidden variables, for the check that the data identify them."""
+
+MAX_DRAWN_CELLS = 2**26
+"""Draws times probabilities in one call of `draw`."""
+
 MAX_PYAGRUM_JOINT = 2**25
 """Joint states that `distance(engine="pyagrum")` enumerates."""
 

@@ -12,14 +12,14 @@ from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.limits import MAX_ROWS_NEEDED
 from pgmfit.core.threads import spans
-from pgmfit.core.types import Data, Rows, Seed
+from pgmfit.core.types import Data, Seed
 from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, curve
 from pgmfit.inference.divergence import LN2
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning.fit import BaseFit
 from pgmfit.learning.fitting import model_of, network_model_of
 from pgmfit.learning.gaps import Counts
-from pgmfit.learning.model import Statistics
+from pgmfit.learning.model import Statistics, WeightedRows
 from pgmfit.learning.network import BATCH_CELLS
 from pgmfit.learning.result import Fit
 from pgmfit.networks.sampling import make_gaps
@@ -52,7 +52,7 @@ def learning_curve(
     priors : list or dict
         The priors to compare on the same rows; a dict gives them names. By default the one that `fit` takes.
     missing : float, optional
-        The chance that each cell is emptied first. By default, rows drawn from a `Fit` have gaps like its own.
+        The chance that each cell is emptied first. By default, rows drawn from a `Fit` get its own patterns of gaps.
         A fit's hidden variables always stay hidden. With gaps every size is fitted by EM.
     seed : int, Generator or None
     **options
@@ -73,24 +73,25 @@ def learning_curve(
     """
     (sizes, repeats), rng, truth = checked_sizes(sizes, repeats), checks.generator(seed), model_of(bn, **options)
     models = by_prior(truth, truth.usual_priors[:1] if priors is None else priors)
-    own = bn._gap_shares() if isinstance(bn, BaseFit) and data is None else 0.0
-    gaps = own if missing is None else np.where(own == 1, 1, checks.fraction(missing, "missing", or_zero=True))
-    if np.any(gaps) and truth.gap is None:
+    share = 0 if missing is None else checks.fraction(missing, "missing", or_zero=True)
+    if share and truth.gap is None:
         raise PgmfitError("This kind of model is fitted to complete rows. Leave out missing=.")
-    given, nats = None if data is None else all_rows(truth, data), truth.divergence(truth)
+    given, nats = None if data is None else all_rows(truth, data).rows, truth.divergence(truth)
     if given is not None and sizes[-1] > given.shape[1]:
         raise PgmfitError(
             f"sizes go up to {sizes[-1]}, but the data have only {given.shape[1]} rows. Use smaller sizes, or leave "
             "out data= to draw fresh rows."
         )
 
-    def draw(repeat: int) -> tuple[Rows, Score]:
+    def draw(repeat: int) -> tuple[WeightedRows, Score]:
         if given is None:
             rows = truth.sample(int(sizes[-1]), rng)
         else:
             rows = given.take(rng.permutation(given.shape[1])[: sizes[-1]] if repeat else np.arange(sizes[-1]), axis=1)
-        make_gaps(rows, gaps, rng)
-        return rows, lambda fitted: nats(fitted) / LN2
+        if missing is None and given is None and isinstance(bn, BaseFit):
+            bn._make_gaps(rows, rng)
+        make_gaps(rows, share, rng)
+        return WeightedRows(rows), lambda fitted: nats(fitted) / LN2
 
     result = curve(models, sizes, repeats, draw, "kl")
     result.attrs["parameters"] = truth.n_parameters

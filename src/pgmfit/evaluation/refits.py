@@ -10,10 +10,10 @@ from pgmfit.core import checks
 from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.limits import MAX_CURVE_POINTS, MAX_SAMPLE_CELLS
-from pgmfit.core.types import Data, Floats, Ints, Rows
-from pgmfit.learning.model import Model, refit_scores
+from pgmfit.core.types import Data, Floats, Ints
+from pgmfit.learning.model import Model, WeightedRows, refit_scores
 from pgmfit.readers.sources import chunks
-from pgmfit.rows.weights import weigher, with_weight_column
+from pgmfit.rows.weights import Weights
 
 Score = Callable[[Any], Any]
 
@@ -31,22 +31,22 @@ def by_prior(model: Model, priors: Any) -> dict[str, Model]:
     return named
 
 
-def all_rows(model: Model, data: Data, weights: Any = None) -> Rows:
-    """A whole table, with each row repeated as often as its weight says."""
-    (data, wanted), parts, cases = model.request(data), [], 0.0
-    for chunk in weigher(weights, data)(chunks(data, with_weight_column(wanted, weights))):
-        rows = model.read(chunk)
-        if chunk.weights is not None:
-            if (broken := chunk.weights % 1 > 0).any():
-                raise PgmfitError(
-                    f"The weight in {chunk.place(int(broken.argmax()))} is not whole, so its cases cannot be "
-                    "dealt out. Give counts."
-                )
-            if (cases := cases + chunk.weights.sum()) * len(rows) * rows.itemsize > MAX_SAMPLE_CELLS:
+def all_rows(model: Model, data: Data, given: Any = None) -> WeightedRows:
+    """A whole table, in the pieces that may be dealt out: single cases, or a survey's respondents."""
+    (data, wanted), weights = model.request(data), Weights.of(given)
+    parts, shares, cases = [], [], 0.0
+    for chunk in weights.weigher(data)(chunks(data, weights.added_to(wanted))):
+        rows, own = model.read(chunk), np.ones(chunk.n_rows) if chunk.weights is None else chunk.weights
+        if weights.kind:
+            pieces = own > 0 if weights.kind == "survey" else np.ceil(own)
+            if (cases := cases + pieces.sum()) * (len(rows) * rows.itemsize + 8) > MAX_SAMPLE_CELLS:
                 raise PgmfitError(f"The weights pass the limit of {MAX_SAMPLE_CELLS:,} cells. Scale them down.")
-            rows = np.repeat(rows, chunk.weights.astype(int), axis=1)
+            repeats = pieces.astype(int)
+            rows, own = np.repeat(rows, repeats, axis=1), np.repeat(own / np.maximum(repeats, 1), repeats)
         parts.append(rows)
-    return np.concatenate(parts, axis=1)
+        shares.append(own)
+    every = np.concatenate(shares) if weights.kind in ("survey", "cases") else None
+    return WeightedRows(np.concatenate(parts, axis=1), every, weights.kind == "survey")
 
 
 def checked_sizes(sizes: Any, repeats: Any) -> tuple[Ints, int]:
@@ -61,7 +61,11 @@ def checked_sizes(sizes: Any, repeats: Any) -> tuple[Ints, int]:
 
 
 def curve(
-    models: Mapping[str, Model], sizes: Ints, repeats: int, draw: Callable[[int], tuple[Rows, Score]], column: str
+    models: Mapping[str, Model],
+    sizes: Ints,
+    repeats: int,
+    draw: Callable[[int], tuple[WeightedRows, Score]],
+    column: str,
 ) -> pd.DataFrame:
     """The scores of fits to the first so many of each repeat's rows."""
     listed, scores, worst = list(models.values()), [], np.inf if column == "kl" else -np.inf

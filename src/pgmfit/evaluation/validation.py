@@ -11,10 +11,10 @@ import pandas as pd
 from pgmfit.core import checks
 from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.types import Data, Ints, Rows, Seed
+from pgmfit.core.types import Data, Ints, Seed
 from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, curve, tidy
 from pgmfit.learning.fitting import model_of
-from pgmfit.learning.model import Model, Statistics, refit_scores
+from pgmfit.learning.model import Model, Statistics, WeightedRows, refit_scores
 
 _MOST_FOLDS_KEPT = 20
 
@@ -42,8 +42,8 @@ def cross_validate(
         All see the same folds; a dict gives them names. By default "auto", `Smoothing` of 0.5 and 1, and `BDeu`
         of 1 and 10.
     folds : int
-    weights : str or array, optional
-        For a table of counts: how many rows each stands for, in whole numbers.
+    weights : str, array, Survey or Cases, optional
+        As in `fit`. Counts are dealt to the folds case by case, and a survey's respondents whole.
     hidden : str or list of str, optional
         Variables that have no column. A `Fit` knows its own.
     seed : int, Generator or None
@@ -65,26 +65,24 @@ def cross_validate(
     """
     model, folds = model_of(bn, tables=False, hidden=hidden, **options), checks.whole(folds, "folds", 2)
     models, rows = by_prior(model, model.usual_priors if priors is None else priors), all_rows(model, data, weights)
-    if folds > rows.shape[1]:
-        raise PgmfitError(f"There are {folds} folds but only {rows.shape[1]} rows. Use fewer folds.")
+    if folds > (n := rows.rows.shape[1]):
+        raise PgmfitError(f"There are {folds} folds but only {n} rows. Use fewer folds.")
     parts, scores = (
-        [np.sort(part) for part in np.array_split(checks.generator(seed).permutation(rows.shape[1]), folds)],
+        [np.sort(part) for part in np.array_split(checks.generator(seed).permutation(n), folds)],
         [],
     )
     with progress("Validating", "folds", folds) as advance:
         for held_out, statistics in zip(parts, _without_each(model, rows, parts)):
-            scores.append(
-                refit_scores(list(models.values()), statistics, model.scorer(rows.take(held_out, 1)), -np.inf)
-            )
+            scores.append(refit_scores(list(models.values()), statistics, model.scorer(rows.take(held_out)), -np.inf))
             advance(1)
     return tidy({"prior": list(models), "fold": range(folds)}, "log_likelihood", np.hstack(scores))
 
 
-def _without_each(model: Model, rows: Rows, parts: Sequence[Ints]) -> Iterator[Statistics]:
+def _without_each(model: Model, rows: WeightedRows, parts: Sequence[Ints]) -> Iterator[Statistics]:
     """The statistics of all rows but each part's. Those of complete rows in a few folds are taken only once."""
-    if len(parts) > _MOST_FOLDS_KEPT or (model.gap is not None and (rows == model.gap).any()):
-        return (model.statistics(np.delete(rows, part, axis=1)) for part in parts)
-    each = [model.statistics(rows.take(part, 1)) for part in parts]
+    if len(parts) > _MOST_FOLDS_KEPT or (model.gap is not None and (rows.rows == model.gap).any()):
+        return (model.statistics(rows.take(np.delete(np.arange(rows.rows.shape[1]), part))) for part in parts)
+    each = [model.statistics(rows.take(part)) for part in parts]
     return (reduce(add, each[:i] + each[i + 1 :]) for i in range(len(each)))
 
 
@@ -126,7 +124,7 @@ def holdout_curve(
     """
     model, rng = model_of(bn, tables=False, hidden=hidden, **options), checks.generator(seed)
     models, rows = by_prior(model, model.usual_priors[:1] if priors is None else priors), all_rows(model, data, weights)
-    n = rows.shape[1]
+    n = rows.rows.shape[1]
     if sizes is None:
         sizes = np.geomspace(max(n / 50, 1), max(0.8 * n, 1), 12).astype(int)
     sizes, repeats = checked_sizes(sizes, repeats)
@@ -136,8 +134,8 @@ def holdout_curve(
             "Use smaller sizes."
         )
 
-    def draw(_: int) -> tuple[Rows, Score]:
-        shuffled = rows.take(rng.permutation(n), axis=1)
-        return shuffled, model.scorer(shuffled[:, sizes[-1] :])
+    def draw(_: int) -> tuple[WeightedRows, Score]:
+        shuffled = rows.take(rng.permutation(n))
+        return shuffled, model.scorer(shuffled.take(slice(sizes[-1], None)))
 
     return curve(models, sizes, repeats, draw, "log_likelihood")

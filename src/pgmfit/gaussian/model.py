@@ -19,7 +19,7 @@ from pgmfit.core.types import Bools, Data, Floats, Place
 from pgmfit.gaussian.linalg import SingularError, cholesky, log_determinant
 from pgmfit.gaussian.moments import Moments, as_table
 from pgmfit.gaussian.solver import Solution, solve
-from pgmfit.learning.model import Estimate, Model, Statistics
+from pgmfit.learning.model import Estimate, Model, Statistics, WeightedRows
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.rows.numbers import numbers_in
@@ -73,16 +73,16 @@ class GaussianModel(Model):
         )
 
     def request(self, data: Data) -> tuple[Data, Wanted]:
-        _known_mean(self)
+        known_mean(self)
         return as_table(data, self.labels), Wanted(self.names, gaps=False)
 
     def read(self, chunk: Chunk) -> Floats:
         return numbers_in(chunk, [chunk.positions[name] for name in self.names]).T
 
-    def sums(
-        self, rows: Floats, weights: Floats | None, place: Place, *, leading: bool
-    ) -> tuple[Moments, Iterable[Any]]:
-        return Moments.of(rows.T, self.labels, weights), ()
+    def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Moments, int, Iterable[Any]]:
+        if rows.is_survey:
+            raise PgmfitError("A Gaussian model takes counts of cases as weights, but not survey weights.")
+        return Moments.of(rows.rows.T, self.labels, rows.weights), 0, ()
 
     def maximise(self, statistics: Statistics) -> Estimate:
         sample = statistics.sums.sample()
@@ -108,8 +108,8 @@ class GaussianModel(Model):
         return Estimate(model, sample, solution.meets(self.tol), solution.n_iter)
 
     def log_likelihoods(self, rows: Floats, place: Place) -> Floats:
-        whitened = (rows.T - _known_mean(self)) @ self.root
-        squares = np.einsum("ij,ij->i", whitened, whitened)
+        whitened = self.root.T @ (rows - known_mean(self)[:, None])
+        squares = np.einsum("ij,ij->j", whitened, whitened)
         return (log_determinant(self.root) - len(rows) * math.log(2 * math.pi) - squares) / 2
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
@@ -127,7 +127,7 @@ class GaussianModel(Model):
         checks.same_variables(self.names, like.names, "models")
         order = pd.Index(like.names).get_indexer(self.names)
         if (self.mean is None) != (like.mean is None):
-            _known_mean(like if like.mean is None else self)
+            known_mean(like if like.mean is None else self)
 
         def divergence(other: GaussianModel) -> float:
             fit = other.solution.fit._replace(precision=other.solution.fit.precision[np.ix_(order, order)])
@@ -141,7 +141,7 @@ class GaussianModel(Model):
         return divergence
 
 
-def _known_mean(model: GaussianModel) -> Floats:
+def known_mean(model: GaussianModel) -> Floats:
     if model.mean is None:
         raise PgmfitError(
             "The model was fitted to a covariance matrix alone, so its means are not known. "

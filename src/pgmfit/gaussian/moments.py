@@ -1,7 +1,7 @@
 """The mean and covariance of a user's data, or their covariance matrix, checked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,6 +66,9 @@ class Moments:
         scatter = self.scatter + other.scatter
         scatter += np.outer(shift, shift * (self.n * other.n / n))
         return Moments(n, self.origin, self.offset + shift * (other.n / n), scatter, self.labels)
+
+    def scaled(self, factor: float) -> "Moments":
+        return self if self.n is None else replace(self, n=self.n * factor, scatter=self.scatter * factor)
 
     def in_order(self, labels: pd.Index) -> "Moments":
         checks.same_variables(map(text_of, labels), map(text_of, self.labels), "tables")

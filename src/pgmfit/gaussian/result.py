@@ -1,31 +1,36 @@
 """The `GaussianFit` that users hold."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack
+from scipy.special import chdtrc, ndtr, ndtri
 
 from pgmfit.core import checks
 from pgmfit.core.display import counted
-from pgmfit.core.errors import PgmfitError
-from pgmfit.core.limits import MAX_GAUSSIAN_SUMMARY
+from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.limits import MAX_DRAWN_CELLS
 from pgmfit.core.text import text_of
-from pgmfit.core.types import Floats, Seed
+from pgmfit.core.types import Seed
 from pgmfit.gaussian.chordal import p_value
 from pgmfit.gaussian.linalg import Pattern, assess, whitener
-from pgmfit.gaussian.model import GaussianModel
-from pgmfit.gaussian.moments import Sample
-from pgmfit.gaussian.solver import Solution, parts, submatrix
+from pgmfit.gaussian.model import GaussianModel, known_mean
+from pgmfit.gaussian.moments import Moments, Sample
+from pgmfit.gaussian.solver import Solution
+from pgmfit.gaussian.uncertainty import GaussianUncertainty
 from pgmfit.learning.fit import BaseFit
 from pgmfit.learning.model import Estimate, Statistics
 
 _P_VALUES = ("p_value", "chi_square_p_value")
 _NO_N = "the number of rows is not known; pass n= to fit_ggm"
+
+
+def _reach(level: float) -> float:
+    return float(ndtri(0.5 + level / 2))
 
 
 def _shared(compute: Callable[["GaussianFit"], Any]) -> property:
@@ -87,14 +92,15 @@ class GaussianFit(BaseFit):
         self.error, self.gap = model.solution.fit.error, model.solution.gap
         size, edges = len(adjacency), int(np.count_nonzero(adjacency)) // 2
         self.dof = size * (size - 1) // 2 - edges
-        self.n_parameters = model.n_parameters
         self._n = math.nan if sample.n is None else sample.n
         trace = float(np.einsum("ij,ij", self._fit.precision, sample.correlations))
         self._loss = trace - self._fit.log_determinant
-        constant = size * math.log(2 * math.pi) + 2 * float(np.log(sample.scales).sum())
-        self.log_likelihood = -self._n / 2 * (self._loss + constant)
-        self.aic = 2 * self.n_parameters - 2 * self.log_likelihood
-        self.bic = math.log(self._n) * self.n_parameters - 2 * self.log_likelihood
+        self._uncertainty = GaussianUncertainty(model, self._n)
+
+    @property
+    def log_likelihood(self) -> float:
+        scales = self._sample.scales
+        return -self._n / 2 * (self._loss + len(scales) * math.log(2 * math.pi) + 2 * float(np.log(scales).sum()))
 
     @_shared
     def mean(self) -> pd.Series:
@@ -134,8 +140,6 @@ class GaussianFit(BaseFit):
 
     @property
     def chi_square_p_value(self) -> float:
-        from scipy.special import chdtrc
-
         return float(chdtrc(self.dof, self.deviance)) if self.dof else math.nan
 
     @property
@@ -168,14 +172,12 @@ class GaussianFit(BaseFit):
              first    second     z
         0  algebra  analysis -5.43
         """
-        from scipy.special import ndtr, ndtri
-
-        reach = ndtri(0.5 + checks.fraction(level, "level") / 2)
+        reach = _reach(checks.fraction(level, "level"))
         labels, scales = self._sample.labels, self._sample.scales
         rows, columns = np.nonzero(np.triu(self._adjacency))
         units = scales[rows] * scales[columns]
         estimate = self._fit.precision[rows, columns] / units
-        errors = np.full(len(rows), np.nan) if self.n_rows is None else self._edge_errors / units
+        errors = np.full(len(rows), np.nan) if self.n_rows is None else self._uncertainty.errors[rows, columns] / units
         frame = pd.DataFrame(
             {
                 "first": labels[rows],
@@ -189,7 +191,7 @@ class GaussianFit(BaseFit):
                 "partial_correlation": self.partial_correlations.to_numpy()[rows, columns],
             }
         )
-        frame.attrs["notes"] = [f"No standard errors: {_NO_N}."] if self.n_rows is None else []
+        frame.attrs["notes"] = self._notes()
         return frame
 
     def sample(self, n: int, *, seed: Seed = None) -> pd.DataFrame:
@@ -213,12 +215,71 @@ class GaussianFit(BaseFit):
         rows = self._estimate.model.sample(checks.whole(n, "n", 0), checks.generator(seed))
         return pd.DataFrame(rows.T, columns=self._sample.labels, copy=False)
 
+    def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
+        node, sample, model = self._position(name), self._sample, self._estimate.model
+        entries = [node, *np.flatnonzero(self._adjacency[node])]
+        units = sample.scales[node] * sample.scales[entries]
+        estimates = np.array(
+            [math.nan if sample.mean is None else sample.mean[node], *(self._fit.precision[node, entries] / units)]
+        )
+        errors = np.full(len(estimates), math.nan)
+        if self.n_rows is not None:
+            errors[0], errors[1:] = sample.scales[node] / self._n**0.5, self._uncertainty.errors[node, entries] / units
+        terms = ["mean", "precision", *(model.names[other] for other in entries[1:])]
+        return "", terms, estimates, errors, estimates - _reach(level) * errors, estimates + _reach(level) * errors
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list["GaussianFit"]:
+        if self.n_rows is None or n * self._adjacency.size > MAX_DRAWN_CELLS:
+            reason = _NO_N if self.n_rows is None else f"they would pass the limit of {MAX_DRAWN_CELLS:,} numbers"
+            raise PgmfitError(f"Cannot take {n:,} draws: {reason}.")
+        sample, fits = self._sample, []
+        for shift, covariance in self._uncertainty.draw(n, rng):
+            mean = None if sample.mean is None else sample.mean + shift * sample.scales
+            moments = Moments(None, mean, 0 * shift, covariance * np.outer(sample.scales, sample.scales), sample.labels)
+            statistics = Statistics(moments, moments.n, moments.n)
+            fits.append(GaussianFit(self._estimate.model.maximise(statistics), statistics))
+        return fits
+
+    def _answer(
+        self, targets: Sequence[Any], given: Mapping[Any, Any], do: Mapping[Any, Any], level: float
+    ) -> pd.DataFrame:
+        if do:
+            raise PgmfitError("An undirected graph says nothing about interventions. Leave out do=.")
+        model, scales = self._estimate.model, self._sample.scales
+        mean, asked, known = known_mean(model), list(map(self._position, targets)), list(map(self._position, given))
+        checks.each_once([model.names[node] for node in asked + known], len(asked))
+        values = [checks.finite(value, f"The value of {quote(name)}") for name, value in given.items()]
+        standard = dict(zip(known, (values - mean[known]) / scales[known]))
+        shifts, errors, spreads = np.array(self._uncertainty.conditional(asked, standard)) * scales[asked]
+        means, reach = mean[asked] + shifts, _reach(level) * errors
+        frame = pd.DataFrame(
+            {"estimate": means, "lower": means - reach, "upper": means + reach, "sd": spreads}, model.labels[asked]
+        )
+        frame.attrs["notes"] = self._notes()
+        return frame
+
+    def _position(self, name: Any) -> int:
+        if text_of(name) not in (names := self._estimate.model.names):
+            raise checks.unknown_variable(name, names)
+        return names.index(text_of(name))
+
+    def _notes(self) -> list[str]:
+        return [f"No standard errors: {_NO_N}."] if self.n_rows is None else []
+
+    def _together(self, other: "GaussianFit") -> tuple[GaussianModel, Statistics, Statistics]:
+        model, theirs = self._estimate.model, other._estimate.model
+        checks.same_variables(model.names, theirs.names, "fits")
+        order = pd.Index(theirs.names).get_indexer(model.names)
+        if not np.array_equal(model.adjacency, theirs.adjacency[np.ix_(order, order)]):
+            raise PgmfitError("The two fits have different edges. Fit the same graph at each site.")
+        return model, self._carried(other._statistics), other._carried(self._statistics)
+
     def _carried(self, new: Statistics) -> Statistics:
         return replace(self._statistics, sums=self._sample.moments())
 
-    def _record(self) -> dict[str, Any]:
+    def _record(self, *, rows: bool) -> dict[str, Any]:
         model, sample, pattern = self._estimate.model, self._sample, Pattern.of(self._adjacency)
-        return super()._record() | {
+        return super()._record(rows=rows) | {
             "labels": [label if isinstance(label, int | float) else text_of(label) for label in sample.labels.tolist()],
             "mean": sample.mean,
             "scales": sample.scales,
@@ -251,26 +312,6 @@ class GaussianFit(BaseFit):
         GaussianFit.__init__(
             self, Estimate(model, sample, state["converged"], state["n_iter"]), Statistics(None, sample.n, sample.n)
         )
-
-    @cached_property
-    def _edge_errors(self) -> Floats:
-        """On the correlation scale, in the order of `summary`. Unconnected parts are independent."""
-        keys, variances = [np.zeros(0, np.intp)], [np.zeros(0)]
-        for members in parts(self._adjacency):
-            pattern = Pattern.of(submatrix(self._adjacency, members))
-            if len(pattern.rows) > MAX_GAUSSIAN_SUMMARY:
-                raise PgmfitError(
-                    f"Standard errors need a matrix over {len(pattern.rows):,} variables and edges, and the "
-                    f"limit is {MAX_GAUSSIAN_SUMMARY:,}. Use .partial_correlations, or a sparser graph."
-                )
-            information = pattern.information(submatrix(self._fit.covariance, members))
-            factor, failed = lapack.dpotrf(information.T, lower=1, overwrite_a=1)
-            if failed:
-                raise PgmfitError("The variables are too nearly collinear for standard errors. Leave one out.")
-            root = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0][:, len(members) :]
-            variances.append(np.einsum("ij,ij->j", root, root) / self._n)
-            keys.append((members[pattern.rows] * len(self._adjacency) + members[pattern.columns])[len(members) :])
-        return np.sqrt(np.concatenate(variances))[np.argsort(np.concatenate(keys))]
 
     def _frame(self, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, self._sample.labels, self._sample.labels, copy=False)

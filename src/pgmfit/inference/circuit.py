@@ -71,10 +71,8 @@ class Circuit:
         """The expected count of each table cell, when the roots stand for so many cases."""
         flows = np.zeros(self.n_values)
         flows[roots] = weights
-        for step in reversed(self.steps):
-            shares = conditionals.pop()
-            shares *= flows[step.messages]
-            flows[step.inputs] += step.matrices[1] @ shares.T
+        for step, shares in zip(self.steps[::-1], conditionals[::-1]):
+            flows[step.inputs] += step.matrices[1] @ (shares * flows[step.messages]).T
         return flows[: self.n_cells].copy()
 
     def maximise(self, plan: Plan, log_tables: Floats, codes: Codes) -> Floats:

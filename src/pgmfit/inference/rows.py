@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class OpenFamilies:
     circuit: Circuit
     roots: Ints
     weights: Floats
+    members: Any = None
+    """If asked for, a sparse matrix of which roots each row has."""
 
     @property
     def nbytes(self) -> int:
@@ -31,15 +34,29 @@ class OpenFamilies:
         counts = self.circuit.backward(conditionals, self.roots, self.weights)
         return np.append(counts, (self.weights * values[self.roots]).sum())
 
+    def by_row(self, log_tables: Floats) -> Floats:
+        """Each row's log-likelihood."""
+        return self.members @ self.circuit.forward(log_tables)[self.roots]
+
+    def counts_under(self, log_tables: Floats, weights: Floats) -> Floats:
+        """The expected counts under each line of weights for the rows."""
+        conditionals: list[Floats] = []
+        self.circuit.forward(log_tables, conditionals)
+        return np.array([self.circuit.backward(conditionals, self.roots, line) for line in weights @ self.members])
+
 
 def open_families(
-    structure: Structure, codes: Codes, weights: Floats, place: Place
+    structure: Structure, codes: Codes, weights: Floats, place: Place, *, by_row: bool = False
 ) -> Iterator[tuple[slice, OpenFamilies]]:
+    from scipy.sparse import csr_array
+
     for span, plan in plans(Factors.of(structure), codes, place):
         circuit = Circuit(plan)
         rows, addresses = roots_of(plan)
         positions, roots = compact(addresses, circuit.n_values)
-        yield span, OpenFamilies(circuit, roots, np.bincount(positions, weights[span][rows]).astype(float))
+        shape = (span.stop - span.start, len(roots))
+        members = csr_array((np.ones(len(rows)), (rows, positions)), shape) if by_row else None
+        yield span, OpenFamilies(circuit, roots, np.bincount(positions, weights[span][rows]).astype(float), members)
 
 
 def log_likelihoods(structure: Structure, tables: Floats, codes: Codes, place: Place) -> Floats:

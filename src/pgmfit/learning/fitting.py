@@ -26,6 +26,8 @@ def fit(
     fixed: Any = None,
     hidden: Any = None,
     models: Any = None,
+    start: gum.BayesNet | None = None,
+    starts: int | None = None,
     seed: Seed = 0,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -46,16 +48,22 @@ def fit(
     prior : "auto", None, Smoothing, BDeu or Expert
         "auto" is learned from the data and never gives a zero. None is maximum likelihood, under which a
         parent configuration with no data is uniform.
-    weights : str or array, optional
-        How many cases each row stands for: a column's name, or a number per row.
+    weights : str, array, Survey or Cases, optional
+        A column's name, or a number per row, that counts the cases in each row. Wrap sampling weights in `Survey`,
+        and counts that are not whole in `Cases`.
     fixed : str or list of str, optional
         Nodes that keep their tables from `bn`.
     hidden : str or list of str, optional
         Variables that were never observed. A column of such a name is not read. A `Fit` knows its own; `[]` overrides.
     models : dict, optional
         From nodes to node models, for tables of a known shape. docs/contributing.md shows how to write one.
+    start : BayesNet or Fit, optional
+        The tables that EM begins from. Hidden states then keep the meaning that it gives them.
+    starts : int, optional
+        How many random starts EM tries, where some state or table row has no complete case. By default 10, or
+        none beside a `start`.
     seed : int, Generator or None
-        For EM's random starts, which it needs only if some state or table row has no complete case.
+        For those.
     tol : float
         EM stops when a step gains no more than this, in nats per case.
     max_iter : int
@@ -70,8 +78,8 @@ def fit(
     >>> pf.kl(truth, fitted.bn) < 0.01
     True
     """
-    template, limits = as_bn(bn), {"tol": tol, "max_iter": max_iter}
-    model = model_of(bn, tables=False, prior=prior, fixed=fixed, hidden=hidden, models=models, engine=engine, **limits)
+    template, for_em = as_bn(bn), {"start": start, "starts": starts, "tol": tol, "max_iter": max_iter}
+    model = model_of(bn, tables=False, prior=prior, fixed=fixed, hidden=hidden, models=models, engine=engine, **for_em)
     statistics = read_statistics(model, data, weights)
     estimate = learn(model, statistics, checks.generator(seed))
     return Fit(estimate, statistics, Details.of(template), template)

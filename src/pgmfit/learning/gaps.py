@@ -1,18 +1,20 @@
 """A discrete network's rows with gaps: what can be counted of them at once, and EM for the rest."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError
-from pgmfit.core.types import Codes, Floats, Ints, Place
+from pgmfit.core.types import Bools, Floats, Ints, Place
 from pgmfit.inference.families import logarithm
-from pgmfit.inference.rows import OpenFamilies, log_likelihoods, open_families
+from pgmfit.inference.rows import log_likelihoods
 from pgmfit.learning.em import STARTS, Point
 from pgmfit.learning.engines import ENGINES, arrays
+from pgmfit.learning.kept import KeptRows, Patterns, keep_rows
+from pgmfit.learning.model import WeightedRows
 from pgmfit.networks.align import largest_first, relabelled
 from pgmfit.networks.convert import random_tables
 from pgmfit.networks.structure import Structure
@@ -42,6 +44,16 @@ class Counts:
     """Counts that take the place of rows with gaps that are no longer at hand."""
     held_prior: Floats | float = 0.0
     """The pseudo-counts that those go with."""
+    patterns: Patterns = field(default_factory=list)
+    """The gaps of those rows."""
+
+    def gapped(self, structure: Structure) -> Bools:
+        """The cells of the tables that have a gap in some row."""
+        return structure.involving(np.flatnonzero(self.gaps).tolist())
+
+    def scaled(self, factor: float) -> "Counts":
+        amounts = {key: getattr(self, key) * factor for key in ("observed", "blank_weight", "stand_ins")}
+        return replace(self, patterns=[(missing, weight * factor) for missing, weight in self.patterns], **amounts)
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -52,16 +64,19 @@ class Counts:
             self.seen_beside_gaps | other.seen_beside_gaps,
             self.stand_ins + other.stand_ins,
             np.where(self.held_prior, self.held_prior, other.held_prior),
+            self.patterns + other.patterns,
         )
 
 
 def count_rows(
-    structure: Structure, codes: Codes, weights: Floats | None, place: Place, engine: str, possible: Floats | None
-) -> tuple[Counts, Iterable[OpenFamilies]]:
+    structure: Structure, rows: WeightedRows, place: Place, engine: str, possible: Floats | None
+) -> tuple[Counts, int, Iterable[KeptRows]]:
     """The engine counts the complete rows. `possible` are tables with the fixed ones' zeros, if there are any."""
+    codes, weights, is_survey = rows
     count = ENGINES[engine] if codes.size and (weights is None or weights.any()) else arrays.count
     if codes.min(initial=0) >= 0:
-        return Counts(count(structure, codes, weights), np.zeros(len(codes), int), engine), ()
+        counts = Counts(count(structure, codes, weights), np.zeros(len(codes), int), engine)
+        return counts, 0, _kept(structure, rows, np.arange(codes.shape[1]), place, None) if is_survey else ()
     unknown, cases = codes < 0, np.ones(codes.shape[1]) if weights is None else weights
     any_gap, blank = unknown.any(axis=0), unknown.all(axis=0)
     if engine == "pandas":
@@ -75,28 +90,34 @@ def count_rows(
         observed += arrays.count(structure, codes[:, any_gap], cases[any_gap])
     else:
         observed = arrays.count(structure, codes, weights)
-    rows = np.flatnonzero(any_gap & ~blank & (cases > 0))
+    kept = np.flatnonzero((any_gap | is_survey) & ~blank & (cases > 0))
     seen = frozenset(
         (node, state)
         for node in range(len(codes))
         if not structure.rows(observed, node).any(axis=0).all()
-        for state in np.unique(codes[node, rows]).tolist()
+        for state in np.unique(codes[node, kept]).tolist()
+        if state >= 0
     )
     counts = Counts(observed, np.count_nonzero(unknown, axis=1), engine, float(cases[blank].sum()), seen)
-    return counts, _planned(structure, codes.take(rows, axis=1), cases[rows], lambda i: place(int(rows[i])), possible)
+    return counts, int(np.count_nonzero(any_gap & ~blank & (cases > 0))), _kept(structure, rows, kept, place, possible)
 
 
-def _planned(
-    structure: Structure, codes: Codes, weights: Floats, place: Place, possible: Floats | None
-) -> Iterator[OpenFamilies]:
-    for span, families in open_families(structure, codes, weights, place):
-        if possible is not None and np.isneginf(families.expect(logarithm(possible))[-1]):
-            scores = log_likelihoods(structure, possible, codes[:, span], place)
+def _kept(
+    structure: Structure, rows: WeightedRows, chosen: Ints, place: Place, possible: Floats | None
+) -> Iterator[KeptRows]:
+    (codes, weights, is_survey), done = rows.take(chosen), 0
+    weights = np.ones(len(chosen)) if weights is None else weights
+    for item in keep_rows(
+        structure, codes, weights, weights**2 if is_survey else None, lambda i: place(int(chosen[i]))
+    ):
+        if possible is not None and np.isneginf(item.expect(logarithm(possible))[-1]):
+            row = chosen[done + log_likelihoods(structure, possible, item.codes, place).argmin()]
             raise PgmfitError(
-                f"The fixed tables give probability 0 to {place(span.start + int(scores.argmin()))}, so its "
-                "gaps cannot be weighed. Correct the row, or take the node out of fixed=."
+                f"The fixed tables give probability 0 to {place(int(row))}, so its gaps cannot be weighed. Correct "
+                "the row, or take the node out of fixed=."
             )
-        yield families
+        done += len(item.weights)
+        yield item
 
 
 @dataclass
@@ -108,14 +129,14 @@ class NetworkProblem:
     known: Floats
     """The counts that need no inference."""
     pseudo: Floats
-    open_rows: Kept
+    kept: Kept
     cases: float
     tol: float
     max_iter: int
 
     def step(self, parameters: Floats) -> Point:
         nodes, log_tables = self.model.nodes, logarithm(parameters)
-        found = self.open_rows.sum(methodcaller("expect", log_tables))
+        found = self.kept.sum(methodcaller("expect", log_tables))
         counts = self.known + found[:-1]
         # A fixed zero that complete rows contradict would only add a constant -inf.
         terms = self.known + self.pseudo * nodes.free
@@ -140,21 +161,27 @@ class NetworkProblem:
 
     def start(self, rng: np.random.Generator | None) -> Floats:
         structure = self.model.structure
+        if rng is None and (given := self.model.start) is not None:
+            # A zero would stay one for ever, and could make a row impossible.
+            given = given if given[self.model.nodes.free].all() else structure.normalised(given + 1e-6)
+            return np.where(self.model.nodes.free, given, self.model.values)
         guess = structure.uniform if rng is None else 2 * random_tables(structure, rng)
         return self.model.nodes.maximise(self.known + self.pseudo + guess, self.model.values)
 
     def restarts(self) -> tuple[int, int]:
         """States and rows that have no complete case start alike, and EM can rest on that symmetry for ever."""
         structure, free, known = self.model.structure, self.model.nodes.free, self.known
+        starts = self.model.starts or (STARTS if self.model.start is None else 0)
         if np.any(self.counts.stand_ins):  # those have settled what each state means
             return 0, 0
         if (free & structure.per_cell(structure.table_sums(known) < _LEAST_COMPLETE_SHARE * self.cases)).any():
-            return STARTS, STARTS
+            return starts, starts
         lacking = (structure.row_totals(known) == 0) | (structure.state_totals(known) == 0)
-        return (_CHALLENGERS, STARTS) if (free & lacking).any() else (0, 0)
+        return (_CHALLENGERS, starts) if (free & lacking).any() else (0, 0)
 
     def result(self, point: Point) -> tuple["NetworkModel", Floats]:
         structure, swappable = self.model.structure, self.model.exchangeable(self.counts)
-        orders = largest_first(structure, point.expected, {} if np.any(self.counts.stand_ins) else swappable)
+        is_settled = np.any(self.counts.stand_ins) or self.model.start is not None
+        orders = largest_first(structure, point.expected, {} if is_settled else swappable)
         tables, expected = (relabelled(structure, flat, orders) for flat in (point.improved, point.expected))
-        return replace(self.model, values=tables), expected
+        return replace(self.model, values=tables, start=None if self.model.start is None else tables), expected

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pgmfit.learning.em import Problem, best_run
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, unused_counts
 from pgmfit.readers.scan import Kept, Spool, scan
-from pgmfit.rows.weights import weigher, weight_column, with_weight_column
+from pgmfit.rows.weights import WeightKind, Weights
 
 
 @dataclass(frozen=True)
@@ -25,23 +25,83 @@ class Statistics:
     """The model's own sufficient statistics, of all that needs no inference."""
     n_rows: int
     weight: float
-    empty_rows: int = 0
+    squares: float = 0.0
+    """Of survey weights."""
+    weight_kind: WeightKind = None
     weight_column: str | None = None
+    empty_rows: int = 0
     unused_counts: str | None = None
     """A column that looks like counts of cases, but was not given as the weights."""
-    open_rows: Kept | None = None
-    """The rows with gaps, ready for E-steps."""
+    n_open: int = 0
+    """The kept rows that need inference."""
+    kept: Kept = field(default_factory=Kept)
+    """The rows that the sums cannot stand for, ready for E-steps."""
+    unkept: bool = False
+    """Whether some such rows were left out of a saved file."""
+    approximate: bool = False
+    """Whether others were added after that."""
+
+    @property
+    def rows_lost(self) -> bool:
+        return self.unkept or not self.kept.is_available
+
+    @property
+    def is_survey(self) -> bool:
+        return self.weight_kind == "survey"
+
+    @property
+    def scale(self) -> float:
+        """What turns the weights into cases. Survey weights then add up to Kish's effective sample size."""
+        return self.weight / self.squares if self.is_survey and self.squares else 1.0
+
+    def scaled(self, factor: float) -> "Statistics":
+        if factor == 1:
+            return self
+        sums, kept = self.sums.scaled(factor), self.kept.scaled(factor)
+        return replace(self, sums=sums, weight=self.weight * factor, squares=self.squares * factor**2, kept=kept)
 
     def __add__(self, other: "Statistics") -> "Statistics":
+        if self.is_survey != other.is_survey:
+            raise PgmfitError(
+                "Rows with survey weights cannot be joined to rows without. Give both weights=Survey(...)."
+            )
+        lost = self.unkept or other.unkept
         return Statistics(
             self.sums + other.sums,
             self.n_rows + other.n_rows,
             self.weight + other.weight,
-            self.empty_rows + other.empty_rows,
+            self.squares + other.squares,
+            self.weight_kind,
             self.weight_column,
+            self.empty_rows + other.empty_rows,
             self.unused_counts or other.unused_counts,
-            other.open_rows,
+            self.n_open + other.n_open,
+            self.kept + other.kept,
+            lost,
+            lost,
         )
+
+
+class WeightedRows(NamedTuple):
+    """Checked rows, with their weights."""
+
+    rows: Rows
+    weights: Floats | None = None
+    is_survey: bool = False
+
+    def take(self, positions: Ints | slice) -> "WeightedRows":
+        rows = self.rows[:, positions] if isinstance(positions, slice) else self.rows.take(positions, axis=1)
+        return WeightedRows(rows, None if self.weights is None else self.weights[positions], self.is_survey)
+
+    def statistics(self, sums: Any, n_open: int) -> Statistics:
+        """All but the kept rows."""
+        n, weights = self.rows.shape[1], np.ones(0) if self.weights is None else self.weights
+        with np.errstate(over="ignore"):
+            weight, squares = (
+                float(n if self.weights is None else weights.sum()),
+                float(weights @ weights) if self.is_survey else 0.0,
+            )
+        return Statistics(sums, n, weight, squares, "survey" if self.is_survey else None, n_open=n_open)
 
 
 @dataclass(frozen=True)
@@ -78,8 +138,8 @@ class Model(ABC):
     def read(self, chunk: Chunk) -> Rows: ...
 
     @abstractmethod
-    def sums(self, rows: Rows, weights: Floats | None, place: Place, *, leading: bool) -> tuple[Any, Iterable[Any]]:
-        """The sums that need no inference, and items for the rest. `leading` rows are the first of their source."""
+    def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Any, int, Iterable[Any]]:
+        """The sums, how many rows need inference, and items to keep. `leading` rows are the first of their source."""
 
     @abstractmethod
     def maximise(self, statistics: Statistics) -> Estimate:
@@ -99,45 +159,50 @@ class Model(ABC):
     def divergence(self, like: Self) -> Callable[[Self], Any]:
         """What gives KL(self‖other) in nats, for any model that has the variables and graph of `like`."""
 
-    def scorer(self, rows: Rows) -> Callable[[Self], Any]:
+    def scorer(self, held_out: WeightedRows) -> Callable[[Self], Any]:
         """What gives the mean log-likelihood of these rows, under any model with this graph."""
-        return lambda model: model.log_likelihoods(rows, lambda _: "a held-out row").mean(axis=-1)
+        rows, weights, _ = held_out
+        return lambda model: np.average(model.log_likelihoods(rows, lambda _: "a held-out row"), weights=weights)
 
-    def statistics(self, rows: Rows) -> Statistics:
-        sums, items = self.sums(rows, None, lambda _: "a row with many gaps", leading=False)
-        return Statistics(sums, rows.shape[1], rows.shape[1], open_rows=Spool(items))
+    def statistics(self, rows: WeightedRows) -> Statistics:
+        sums, n_open, items = self.sums(rows, lambda _: "a row with many gaps", leading=False)
+        return replace(rows.statistics(sums, n_open), kept=Kept.of(Spool(items if n_open else ())))
 
-    def growing_statistics(self, rows: Rows, sizes: Ints) -> Iterator[Statistics]:
+    def growing_statistics(self, rows: WeightedRows, sizes: Ints) -> Iterator[Statistics]:
         """Those of the first so many rows. A model whose methods take batches may give several sizes at once."""
         so_far, done = None, 0
         for size in sizes:
-            new = self.statistics(rows[:, done:size])
+            new = self.statistics(rows.take(slice(done, size)))
             yield (so_far := new if so_far is None else so_far + new)
-            so_far, done = (None, 0) if so_far.open_rows else (so_far, size)  # open rows are planned best together
+            so_far, done = (None, 0) if so_far.n_open else (so_far, size)  # open rows are planned best together
 
 
-def read_statistics(model: Model, data: Data, weights: Any) -> Statistics:
+def read_statistics(model: Model, data: Data, given: Any) -> Statistics:
     """One pass over any source."""
-    data, wanted = model.request(data)
+    (data, wanted), weights = model.request(data), Weights.of(given)
 
     def of_chunk(chunk: Chunk) -> tuple[Statistics, Iterable[Any]]:
-        sums, items = model.sums(model.read(chunk), chunk.weights, chunk.place, leading=chunk.leading)
+        rows = WeightedRows(model.read(chunk), chunk.weights, weights.kind == "survey")
+        sums, n_open, items = model.sums(rows, chunk.place, leading=chunk.leading)
         used = set(chunk.positions.values())
         spare = [*(name for i, name in enumerate(chunk.header) if i not in used), *chunk.unread]
-        weight, unused = (chunk.n_rows, unused_counts(spare)) if chunk.weights is None else (chunk.weights.sum(), None)
-        return Statistics(sums, chunk.n_rows, float(weight), chunk.empty_rows, unused_counts=unused), items
+        unused = None if weights.kind else unused_counts(spare)
+        return replace(rows.statistics(sums, n_open), empty_rows=chunk.empty_rows, unused_counts=unused), items
 
-    statistics, open_rows = scan(data, with_weight_column(wanted, weights), of_chunk, weigher(weights, data))
-    return replace(statistics, weight_column=weight_column(weights, data), open_rows=open_rows)
+    statistics, kept = scan(data, weights.added_to(wanted), of_chunk, weights.weigher(data))
+    return replace(statistics, weight_kind=weights.kind, weight_column=weights.column(data), kept=kept)
 
 
 def learn(model: Model, statistics: Statistics, rng: np.random.Generator) -> Estimate:
     """Maximise; or iterate, if there are gaps."""
     if not statistics.n_rows:
         raise PgmfitError("The data have no rows. Give at least one.")
-    if not np.isfinite(statistics.weight):
-        raise PgmfitError("The weights add up to more than a float can hold. Scale them down.")
-    if not statistics.open_rows:
+    if not np.isfinite(statistics.weight + statistics.squares) or (
+        statistics.is_survey and statistics.squares < 1e-290
+    ):
+        raise PgmfitError("The weights are all 0, or are beyond what a float can hold. Scale them to be near 1.")
+    statistics = statistics.scaled(statistics.scale)
+    if not statistics.n_open:
         return model.maximise(statistics)
     run = best_run(problem := model.problem(statistics), rng)
     return Estimate(*problem.result(run.best), run.converged, run.n_iter, tuple(run.trace))

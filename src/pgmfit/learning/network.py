@@ -14,11 +14,12 @@ from pgmfit.core.types import Codes, Data, Floats, Ints, Place
 from pgmfit.inference.divergence import Divergence
 from pgmfit.inference.families import logarithm
 from pgmfit.inference.rows import log_likelihoods
-from pgmfit.learning.em import MAX_ITER, TOL
+from pgmfit.learning.em import MAX_ITER, STARTS, TOL, best_run
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.gaps import Counts, NetworkProblem, count_rows
-from pgmfit.learning.model import Estimate, Model, Statistics
-from pgmfit.networks.align import aligned
+from pgmfit.learning.model import Estimate, Model, Statistics, WeightedRows
+from pgmfit.networks.align import aligned, tables_like
+from pgmfit.networks.convert import network_of
 from pgmfit.networks.sampling import draw, suits_pyagrum
 from pgmfit.networks.structure import Network, Structure, checked_network
 from pgmfit.nodes.model import NodeModel, Nodes
@@ -28,6 +29,10 @@ from pgmfit.readers.headers import Wanted
 from pgmfit.rows.codes import encode, wanted_for
 
 BATCH_CELLS = 2**18
+
+_LIKELIHOOD_TOL = 1e-8
+"""In nats per parameter. With no prior EM creeps towards zeros, long after AIC and BIC have their digits."""
+_LIKELIHOOD_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class NetworkModel(Model):
     hidden: tuple[int, ...] = ()
     unlabelled: tuple[int, ...] = ()
     """The variables whose states could be swapped without changing anything that was observed."""
+    start: Floats | None = None
+    """The tables that EM begins from, which also name the hidden states."""
+    starts: int | None = None
     tol: float = TOL
     max_iter: int = MAX_ITER
     engine: str = "numpy"
@@ -65,6 +73,8 @@ class NetworkModel(Model):
             "fixed": structure.nodes,
             "hidden": lambda names: self.hidden if names is None else structure.nodes(names),
             "models": lambda models: self.nodes.models if models is None else _node_models(models, structure),
+            "start": lambda bn: None if bn is None else tables_like(network_of(bn), structure, "the starting network"),
+            "starts": lambda starts: None if starts is None else checks.whole(starts, "starts"),
             "tol": lambda tol: checks.positive(tol, "tol", or_zero=True),
             "max_iter": lambda steps: checks.whole(steps, "max_iter"),
             "engine": lambda engine: checks.choice(engine, "engine", ["auto", *ENGINES]),
@@ -85,27 +95,30 @@ class NetworkModel(Model):
     def read(self, chunk: Chunk) -> Codes:
         return encode(chunk, self.structure, self.hidden)
 
-    def sums(self, rows: Codes, weights: Floats | None, place: Place, *, leading: bool) -> tuple[Counts, Iterable[Any]]:
+    def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Counts, int, Iterable[Any]]:
         structure, free, engine = self.structure, self.nodes.free, self.engine
         if engine == "auto":  # a second chunk shows that the job is not small
-            is_small = leading and suits_pyagrum(structure, rows.shape[1]) and rows.min(initial=0) >= 0
+            is_small = leading and suits_pyagrum(structure, rows.rows.shape[1]) and rows.rows.min(initial=0) >= 0
             engine = "pyagrum" if is_small else "numpy"
         has_zeros = self.nodes.fixed and not self.values[~free].all()
         possible = np.where(free, structure.uniform, self.values) if has_zeros else None
-        return count_rows(structure, rows, weights, place, engine, possible)
+        return count_rows(structure, rows, place, engine, possible)
 
-    def growing_statistics(self, rows: Codes, sizes: Ints) -> Iterator[Statistics]:
+    def growing_statistics(self, rows: WeightedRows, sizes: Ints) -> Iterator[Statistics]:
         """Complete rows are counted once, and many sizes are estimated as one batch."""
-        if self.engine != "numpy" or rows[:, : sizes[-1]].min() < 0:
+        codes = rows.rows
+        if self.engine != "numpy" or rows.weights is not None or codes[:, : sizes[-1]].min() < 0:
             yield from super().growing_statistics(rows, sizes)
             return
         so_far, done = np.zeros(self.structure.size), 0
         for batch in spans(len(sizes), BATCH_CELLS // self.structure.size):
             ends = sizes[batch]
             groups = np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=done))
-            counts = so_far + arrays.count_groups(self.structure, rows[:, done : ends[-1]], groups, len(ends)).cumsum(0)
+            counts = so_far + arrays.count_groups(self.structure, codes[:, done : ends[-1]], groups, len(ends)).cumsum(
+                0
+            )
             so_far, done = counts[-1], ends[-1]
-            yield Statistics(Counts(counts, np.zeros(len(rows), int)), done, done)
+            yield Statistics(Counts(counts, np.zeros(len(codes), int)), done, done)
 
     def known_and_pseudo_counts(self, statistics: Statistics) -> tuple[Floats, Floats]:
         counts: Counts = statistics.sums
@@ -121,10 +134,24 @@ class NetworkModel(Model):
         return Estimate(replace(self, values=self.nodes.maximise(known + pseudo, self.values)), known)
 
     def problem(self, statistics: Statistics) -> NetworkProblem:
-        assert statistics.open_rows is not None
         counts = self.known_and_pseudo_counts(statistics)
         return NetworkProblem(
-            self, statistics.sums, *counts, statistics.open_rows, statistics.weight, self.tol, self.max_iter
+            self, statistics.sums, *counts, statistics.kept, statistics.weight, self.tol, self.max_iter
+        )
+
+    def greatest_log_likelihood(self, statistics: Statistics) -> float:
+        """The maximum with no prior. EM begins at this model, and under hidden variables at random too."""
+        counts = statistics.sums.observed
+        if not statistics.n_open:
+            return float(logarithm(self.nodes.maximise(counts, self.values)[counts > 0]) @ counts[counts > 0])
+        tol = min(_LIKELIHOOD_TOL * max(self.n_parameters, 1) / statistics.weight, _LIKELIHOOD_TOL)
+        is_hidden = (statistics.sums.gaps == statistics.n_rows).any()
+        starts = (self.starts or STARTS) if is_hidden and self.prior is not None else None
+        plain = replace(self, prior=None, start=self.values, starts=starts, tol=tol, max_iter=_LIKELIHOOD_STEPS)
+        tables = best_run(plain.problem(statistics), checks.generator(0)).best.improved
+        log_tables = logarithm(tables)
+        return float(
+            log_tables[counts > 0] @ counts[counts > 0] + statistics.kept.sum(methodcaller("expect", log_tables))[-1]
         )
 
     def exchangeable(self, counts: Counts) -> dict[int, list[int]]:
@@ -141,13 +168,15 @@ class NetworkModel(Model):
     def log_likelihoods(self, rows: Codes, place: Place) -> Floats:
         return log_likelihoods(self.structure, self.values, rows, place)
 
-    def scorer(self, rows: Codes) -> Callable[["NetworkModel"], Any]:
-        statistics = replace(self, nodes=Nodes(self.structure), engine="numpy").statistics(rows)
-        counts, open_rows = statistics.sums.observed, statistics.open_rows
+    def scorer(self, held_out: WeightedRows) -> Callable[["NetworkModel"], Any]:
+        statistics = replace(self, nodes=Nodes(self.structure), engine="numpy").statistics(
+            held_out._replace(is_survey=False)
+        )
+        counts, kept = statistics.sums.observed, statistics.kept
 
         def mean(model: NetworkModel) -> Floats:
             logs = logarithm(np.atleast_2d(model.values))
-            rest = [open_rows.sum(methodcaller("expect", line))[-1] for line in logs] if open_rows else 0
+            rest = [kept.sum(methodcaller("expect", line))[-1] for line in logs] if kept else 0
             return ((logs[:, counts > 0] * counts[counts > 0]).sum(axis=1) + rest) / statistics.weight
 
         return mean

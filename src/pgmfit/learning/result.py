@@ -1,5 +1,7 @@
 """The `Fit` that users hold."""
 
+import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -11,20 +13,21 @@ import pyagrum as gum
 
 from pgmfit.core import checks
 from pgmfit.core.display import counted
-from pgmfit.core.errors import TooCostlyError, listing
-from pgmfit.core.types import Floats
+from pgmfit.core.errors import PgmfitError, RowsLostError, TooCostlyError, listing
+from pgmfit.core.limits import MAX_DRAWN_CELLS
+from pgmfit.core.types import Codes, Floats
 from pgmfit.inference.marginals import family_marginals
-from pgmfit.learning import storage
+from pgmfit.learning import merging, records, storage, summaries
 from pgmfit.learning.fit import BaseFit
-from pgmfit.learning.gaps import Counts
 from pgmfit.learning.model import Estimate, Statistics
 from pgmfit.learning.network import NetworkModel
-from pgmfit.learning.uncertainty import WEAK_BELOW, Uncertainty
-from pgmfit.networks.convert import copy_with, labelled, network_of
-from pgmfit.networks.records import Details, from_record, to_record
-from pgmfit.networks.structure import checked_network
-from pgmfit.nodes.model import NodeModel, Nodes
-from pgmfit.nodes.priors import Prior, prior_from_record, prior_record
+from pgmfit.learning.questions import Question
+from pgmfit.learning.summaries import WEAK_BELOW
+from pgmfit.learning.uncertainty import Measured, Uncertainty
+from pgmfit.networks.convert import copy_with, filled_copy, labelled, network_of
+from pgmfit.networks.records import Details
+from pgmfit.nodes.model import Nodes
+from pgmfit.nodes.priors import Prior
 
 _WEAKEST_SHOWN = 3
 _PRIOR_WORDS = {"None": "none (maximum likelihood)", "auto": "auto (learned from the data)"}
@@ -39,6 +42,10 @@ class Fit(BaseFit):
         The learned network. Changing it does not change the rest of the fit.
     n_rows : int
         The rows that were read.
+    log_likelihood, aic, bic : float
+        At the maximum of the likelihood, whatever the prior; in nats. Lower AIC and BIC are better.
+    n_parameters : int
+        Those that are learned.
     engine : str
         The engine that counted them.
     prior
@@ -69,12 +76,18 @@ class Fit(BaseFit):
         model: NetworkModel = replace(estimate.model, engine="numpy")
         super().__init__(replace(estimate, model=model), statistics)
         self._model, self._structure, self._details = model, model.structure, details
-        self._uncertainty = Uncertainty(model, statistics, estimate.expected)
+        self._uncertainty = Uncertainty(model, statistics.scaled(statistics.scale), estimate.expected)
         self.bn = details.build(model.network) if template is None else copy_with(template, model.network)
         self.engine: str = statistics.sums.engine
         self.prior: Prior = model.prior
         self.hidden = tuple(model.structure.names[node] for node in model.hidden)
         self.trace: Floats = np.array(estimate.trace)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        statistics = self._uncertainty.statistics
+        has_lost_gaps = statistics.rows_lost and statistics.sums.gaps.any()
+        return math.nan if has_lost_gaps else self._model.greatest_log_likelihood(statistics)
 
     def counts(self, name: str) -> pd.DataFrame:
         """One node's counts, laid out like `cpt`.
@@ -96,7 +109,7 @@ class Fit(BaseFit):
         """
         return labelled(self._structure, self._counts, self._structure.node(name))
 
-    def summary(self, level: float = 0.95, *, nodes: Any = None) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, *, nodes: Any = None, given: Any = None) -> pd.DataFrame:
         """Every learned probability with its interval.
 
         Parameters
@@ -105,6 +118,8 @@ class Fit(BaseFit):
             The share of intervals that should hold the true value.
         nodes : str or list of str, optional
             Only these nodes.
+        given : dict, optional
+            Only the table rows in which these parents have this label, or one of this list of labels.
 
         Returns
         -------
@@ -123,7 +138,7 @@ class Fit(BaseFit):
         1  republican     0.386  0.341  0.433
         """
         chosen = self._structure.nodes(nodes) or range(len(self._structure.names))
-        return self._uncertainty.summary(self._counts, checks.fraction(level, "level"), chosen)
+        return summaries.summary(self._uncertainty, self._counts, checks.fraction(level, "level"), chosen, given)
 
     def _as_model(self) -> NetworkModel:
         """It is read from `bn`, which the user may have changed."""
@@ -134,59 +149,88 @@ class Fit(BaseFit):
         unlabelled = tuple(node for node in self._uncertainty.unobserved if node in swappable)
         return NetworkModel(Nodes(structure, (), own.nodes.models), values, hidden=own.hidden, unlabelled=unlabelled)
 
+    def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
+        return summaries.parameters(self._uncertainty, self._structure.node(name), level)
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list[gum.BayesNet]:
+        if n * self._structure.size > MAX_DRAWN_CELLS:
+            raise PgmfitError(f"{n:,} draws pass the limit of {MAX_DRAWN_CELLS:,} probabilities. Take fewer at a time.")
+        template = self._details.build(self._model.network)
+        return [
+            filled_copy(template, self._structure, tables) for tables in (self._uncertainty.draw(n, rng) if n else ())
+        ]
+
+    def _answer(
+        self, targets: Sequence[Any], given: Mapping[Any, Any], do: Mapping[Any, Any], level: float
+    ) -> pd.DataFrame:
+        return Question(self._structure, targets, given, do).answer_with_intervals(self._uncertainty, level)
+
+    def _notes(self) -> list[str]:
+        return self._uncertainty.notes()
+
     def _carried(self, new: Statistics) -> Statistics:
-        return self._uncertainty.without_rows(np.flatnonzero(new.sums.gaps == new.n_rows).tolist())
+        return merging.with_stand_ins(
+            self._uncertainty, self._statistics, {*np.flatnonzero(new.sums.gaps == new.n_rows)}
+        )
+
+    def _together(self, other: "Fit") -> tuple[NetworkModel, Statistics, Statistics]:
+        return merging.together(self._uncertainty, self._statistics, other._uncertainty, other._statistics)
 
     def _successor(self, estimate: Estimate, statistics: Statistics) -> "Fit":
-        return Fit(estimate, statistics, self._details)
+        return Fit(estimate, statistics, self._details.widened(self._structure, estimate.model.structure))
 
-    def _gap_shares(self) -> Floats:
-        return self._statistics.sums.gaps / self.n_rows
+    def _make_gaps(self, rows: Codes, rng: np.random.Generator) -> None:
+        statistics = self._statistics
+        if statistics.sums.gaps.any() and len(rows) == len(self._structure.names):
+            patterns = [*self._gap_patterns, (list(range(len(rows))), statistics.sums.blank_weight)]
+            masks = np.zeros((len(rows), len(patterns) + 1), bool)
+            for mask, (missing, _) in zip(masks.T, patterns):
+                mask[missing] = True
+            ends = np.cumsum([weight for _, weight in patterns])
+            rows[masks[:, np.searchsorted(ends, statistics.weight * rng.random(rows.shape[1]))]] = -1
 
-    def _record(self) -> dict[str, Any]:
-        model, counts, names = self._model, self._statistics.sums, self._structure.names
-        return super()._record() | {
-            "network": to_record(model.network, self._details),
-            "prior": prior_record(model.prior),
-            "fixed": [names[node] for node in model.nodes.fixed],
-            "hidden": list(self.hidden),
-            "models": {names[i]: [type(kind).__name__, vars(kind)] for i, kind in model.nodes.models.items()},
-            "tol": model.tol,
-            "max_iter": model.max_iter,
-            "engine": self.engine,
-            "gaps": counts.gaps,
-            "blank_weight": counts.blank_weight,
-            "observed_counts": counts.observed,
+    @cached_property
+    def _gap_patterns(self) -> list[tuple[list[int], float]]:
+        return merging.gap_patterns(self._statistics)
+
+    def _record(self, *, rows: bool) -> dict[str, Any]:
+        statistics = self._statistics
+        if rows and statistics.rows_lost:
+            raise RowsLostError("The fit no longer has all its rows, so they cannot be saved. Leave out rows=True.")
+        saves_rows = rows and bool(statistics.kept)
+        counts = statistics.sums if saves_rows else replace(statistics.sums, patterns=self._gap_patterns)
+        return {
+            **super()._record(rows=rows),
+            **records.model_record(self._model, self._details),
+            **records.counts_record(counts),
+            **records.measured_record(Measured() if saves_rows else self._uncertainty.measured),
             "counts": self._estimate.expected,
-            "effective_cases": self._uncertainty.cases,
-            "gaps_measured": self._uncertainty.measured,
+            "log_likelihood": None if saves_rows else repr(self.log_likelihood),
+            "rows": records.rows_record(statistics.kept) if saves_rows else None,
+            "rows_left_out": not saves_rows and (statistics.rows_lost or bool(statistics.kept)),
         }
 
     @classmethod
     def _from_record(cls, record: dict[str, Any]) -> "Fit":
-        (structure, tables), details = from_record(record["network"])
-        checked_network(structure, tables)
-        model = NetworkModel(Nodes(structure), tables).configured(
-            prior=prior_from_record(record["prior"]),
-            models={name: NodeModel.kinds[kind](**fields) for name, (kind, fields) in record["models"].items()},
-            **{key: record[key] for key in ("fixed", "hidden", "tol", "max_iter")},
-        )
-        observed, expected, cases = (
-            np.array(record[key], float).reshape(structure.size)
-            for key in ("observed_counts", "counts", "effective_cases")
-        )
-        gaps = np.array(record["gaps"], int).reshape(len(structure.names))
-        fit = cls(
-            *cls._parts(record, model, Counts(observed, gaps, record["engine"], record["blank_weight"]), expected),
-            details,
-        )
-        fit._uncertainty.cases, fit._uncertainty.measured = cases, record["gaps_measured"]
+        model, details = records.model_from(record)
+        expected = np.array(record["counts"], float).reshape(model.structure.size)
+        estimate, statistics = cls._parts(record, model, records.counts_from(record, model.structure), expected)
+        statistics = replace(statistics, unkept=record["rows_left_out"])
+        if record["rows"] is not None:
+            kept = records.rows_from(record["rows"], model.structure)
+            statistics = replace(
+                statistics, kept=kept, n_open=sum(int((item.codes < 0).any(axis=0).sum()) for item in kept)
+            )
+        fit = cls(estimate, statistics, details)
+        fit._uncertainty.saved = records.measured_from(record)
+        if record["log_likelihood"] is not None:
+            fit.log_likelihood = float(record["log_likelihood"])
         return fit
 
     @cached_property
     def _counts(self) -> Floats:
         """EM's counts, and the fit's own expectation for the cases that told a table nothing."""
-        structure, weight, counts = self._structure, self._statistics.weight, np.maximum(self._estimate.expected, 0)
+        structure, weight, counts = self._structure, self._uncertainty.statistics.weight, self._uncertainty.counts
         silent = weight - structure.table_sums(counts)
         if silent.max() > 1e-9 * weight:
             with suppress(TooCostlyError):
@@ -196,7 +240,9 @@ class Fit(BaseFit):
     def _report(self) -> tuple[str, list[tuple[str, str]]]:
         totals, names, unobserved = self._statistics, self._structure.names, self._uncertainty.unobserved
         rows = f"{totals.n_rows:,}"
-        if totals.weight != totals.n_rows:
+        if totals.is_survey:
+            rows += f", with survey weights, worth {counted(totals.weight * totals.scale, 'case')}"
+        elif totals.weight != totals.n_rows:
             rows += f", weighing {counted(totals.weight, 'case')}"
         if totals.empty_rows:
             rows += f" ({counted(totals.empty_rows, 'empty row')} passed over)"
@@ -221,7 +267,7 @@ class Fit(BaseFit):
     def _weak_lines(self) -> list[tuple[str, str]]:
         structure = self._structure
         rows = structure.row_starts[self._model.nodes.free[structure.row_starts]]
-        support = self._uncertainty.support[rows]
+        support = summaries.support(self._uncertainty)[rows]
         n_weak = np.count_nonzero(support < WEAK_BELOW)
         text = f"{n_weak:,} of {len(rows):,} table rows have fewer than {WEAK_BELOW} cases"
         if unseen := np.count_nonzero(structure.row_totals(self._estimate.expected)[rows] == 0):

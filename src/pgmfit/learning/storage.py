@@ -11,7 +11,7 @@ import pyagrum as gum
 
 from pgmfit.core.errors import ConvergenceWarning, PgmfitError
 from pgmfit.networks.records import from_record, to_record
-from pgmfit.networks.structure import Network
+from pgmfit.networks.structure import Network, Structure
 from pgmfit.nodes.priors import prior_from_record, pseudo_counts
 
 T = TypeVar("T")
@@ -19,6 +19,15 @@ T = TypeVar("T")
 FORMAT = "pgmfit-fit"
 VERSION = 2
 
+_NEW_IN_VERSION_2: dict[str, Any] = {
+    "kind": "network",
+    "models": {},
+    "squares": 0.0,
+    **dict.fromkeys(["approximate", "rows_left_out", "started"], False),
+    **dict.fromkeys(["gap_patterns", "seen_beside_gaps"], ()),
+    **dict.fromkeys(["covariance_root", "inflation", "log_likelihood", "rows", "starts", "unused_counts"]),
+}
+_PATTERNS = 500
 _NODES_IN_ORDER = 8
 """Up to this many nodes, `BNLearner` returns parents in the template's order."""
 
@@ -63,9 +72,11 @@ def _sha(text: str) -> str:
 
 
 def _from_version_1(record: dict[str, Any], origin: str) -> dict[str, Any]:
-    """Version 1 could hold `BNLearner`'s tables with their parents mixed up."""
-    record = record | {"kind": "network", "unused_counts": None, "models": {}}
+    """Version 1 could hold `BNLearner`'s tables with their parents mixed up, and intervals that did not cover."""
     (structure, tables), details = from_record(record["network"])
+    record = record | _NEW_IN_VERSION_2 | _gaps_of_version_1(record, structure)
+    weighted = record["weight_column"] is not None or record["weight"] != record["n_rows"]
+    record["weight_kind"] = "cases" if weighted else None
     counts, prior = np.array(record["counts"]), prior_from_record(record["prior"])
     if record["engine"] == "pyagrum" and len(structure.names) > _NODES_IN_ORDER:
         if record["n_iter"]:
@@ -75,12 +86,27 @@ def _from_version_1(record: dict[str, Any], origin: str) -> dict[str, Any]:
                 ConvergenceWarning,
                 stacklevel=5,
             )
-            record |= {"converged": False, "gaps_measured": False}
+            record |= {"converged": False, "effective_cases": None, "log_likelihood": "nan"}
         elif prior != "auto":
             is_fixed = structure.per_cell([name in record["fixed"] for name in structure.names])
             right = np.where(is_fixed, tables, structure.normalised(counts + pseudo_counts(prior, structure, counts)))
             if not np.allclose(right, tables, rtol=0, atol=1e-12):
                 record["network"] = to_record(Network(structure, right), details)
-    if not record["gaps_measured"]:  # it recorded the complete families alone
-        record["effective_cases"] = structure.row_totals(counts)
     return record
+
+
+def _gaps_of_version_1(record: dict[str, Any], structure: Structure) -> dict[str, Any]:
+    counts, shares = np.array(record["counts"]), np.array(record["gaps"]) / record["n_rows"]
+    if np.array_equal(counts, record["observed_counts"]):
+        return {}
+    telling = record["weight"] - record["blank_weight"]
+    was_updated = not np.allclose(structure.table_sums(counts), telling, rtol=1e-6)  # that scaled the counts down
+    # It kept only each variable's share of gaps, so the patterns are drawn from those.
+    masks = np.random.default_rng(0).random((_PATTERNS, len(shares))) < shares
+    return {
+        "rows_left_out": True,
+        "approximate": was_updated,
+        "effective_cases": record["effective_cases"] if record["gaps_measured"] and shares.max() < 1 else None,
+        "log_likelihood": repr(record["trace"][-1]) if record["prior"] is None and not was_updated else "nan",
+        "gap_patterns": [(np.flatnonzero(mask).tolist(), telling / _PATTERNS) for mask in masks],
+    }

@@ -1,200 +1,267 @@
-"""Intervals for the learned probabilities, and which table rows rest on too little."""
+"""How sure a network's fit is: of each probability, of anything that has a slope in them, and as random draws."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from operator import methodcaller
 
 import numpy as np
-import pandas as pd
 
-from pgmfit.core.display import progress
-from pgmfit.core.errors import PgmfitError, listing
+from pgmfit.core.errors import PgmfitError, RowsLostError, listing
 from pgmfit.core.types import Bools, Floats, Ints
-from pgmfit.inference.families import logarithm
 from pgmfit.inference.marginals import family_marginals
-from pgmfit.learning.em import MAX_ITER, TOL, climb
+from pgmfit.learning.identification import flat_directions
+from pgmfit.learning.information import ROOT_DIGITS, Information, coupled_cells
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
-from pgmfit.nodes.priors import Expert, expert_counts
-from pgmfit.readers.scan import Spool
+from pgmfit.nodes.model import Tangent
+from pgmfit.nodes.priors import given_counts, pseudo_counts
 
-WEAK_BELOW = 5
-"""A table row with fewer cases than this is weak."""
-_MOST_CELLS = 3000
-_MOST_WORK = 6e9
-"""Cells times the bytes of one E-step: about ten seconds."""
-_NUDGE = 1e-6
+JEFFREYS = 0.5
+KEEP_ROWS = "Keep a fit's rows with save(path, rows=True)."
+
+_ON_A_RIDGE = 1e-6
+"""The share of a slope's square that may lie along flat directions, as rounding."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a fit without its rows still knows of them. Each is None where that is not known."""
+
+    cases: Floats | None = None
+    inflation: Floats | None = None
+    root: Floats | None = None
 
 
 @dataclass
 class Uncertainty:
     model: NetworkModel
     statistics: Statistics
+    """On the scale of cases."""
     expected: Floats
+    saved: Measured = Measured()
 
     @cached_property
-    def measured(self) -> bool:
-        """Whether the gaps are weighed by their information. If not, their tables get no intervals."""
-        return can_measure(self.model, self.statistics) and not np.any(self.statistics.sums.stand_ins)
+    def coupled(self) -> Bools:
+        return coupled_cells(self.model, self.statistics)
 
     @cached_property
-    def cases(self) -> Floats:
-        """Per cell, the number of complete cases that the data are worth."""
-        if self.statistics.open_rows and can_measure(self.model, self.statistics):
-            return effective_cases(self.model, self.statistics)
-        return self.model.structure.row_totals(self.expected)
-
-    @property
     def unobserved(self) -> list[int]:
         """The variables that have no value in any row."""
         return np.flatnonzero(self.statistics.sums.gaps == self.statistics.n_rows).tolist()
 
-    @property
-    def gapped(self) -> Bools:
-        return self.model.structure.involving(np.flatnonzero(self.statistics.sums.gaps).tolist())
+    @cached_property
+    def _information(self) -> Information:
+        return Information(self.model, self.statistics)
 
     @property
-    def support(self) -> Floats:
-        """Per cell, the complete cases in its row; expected ones in a family with a hidden variable."""
+    def information(self) -> Information | None:
+        statistics = self.statistics
+        has_rows = statistics.kept and statistics.kept.is_available and not (statistics.unkept and statistics.is_survey)
+        return self._information if has_rows and self.coupled.any() else None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the coupled cells' errors are beyond knowing."""
+        return self.statistics.approximate or (self.statistics.rows_lost and self._known.cases is None)
+
+    @property
+    def _known(self) -> Measured:
+        """What was measured while the rows were at hand."""
+        return vars(self).get("measured", self.saved)
+
+    @cached_property
+    def measured(self) -> Measured:
+        """All that a saved fit keeps."""
+        if (information := self.information) is None:
+            return self.saved
+        structure, tangent, inflation = self.model.structure, information.tangent, information.inflation()
+        cases = self._cases_under(tangent, information.added)
+        prior = structure.row_totals(information.added + given_counts(self.model.prior, structure))
+        cases[self.coupled] = np.maximum((cases + prior)[self.coupled] / inflation - prior[self.coupled], 0)
+        root = information.root.round(ROOT_DIGITS) if information.is_small else None
+        return Measured(np.where(self.coupled, cases, self._complete_cases), inflation, root)
+
+    def cases(self, cells: Ints | slice) -> Floats:
+        """For each of these cells, the complete, unweighted cases that would give its probability the same variance."""
+        if not self.coupled[cells].any() or not (self.statistics.kept or self.statistics.rows_lost):
+            return self._complete_cases[cells]
+        found = self.measured.cases
+        return (np.where(self.coupled, np.nan, self._complete_cases) if found is None else found)[cells]
+
+    @cached_property
+    def _complete_cases(self) -> Floats:
+        if not self.model.nodes.models:
+            return self.model.structure.row_totals(self.counts)
+        return self._cases_under(self.tangent, JEFFREYS)
+
+    def _cases_under(self, tangent: Tangent, added: float) -> Floats:
+        """A row of a node model also learns from the others, so it is worth more than its own cases."""
         structure = self.model.structure
-        return structure.row_totals(
-            np.where(structure.involving(self.unobserved), self.expected, self.statistics.sums.observed)
+        gain = np.divide(
+            1 - tangent.tables, tangent.diagonal, out=np.ones(structure.size), where=tangent.diagonal > 1e-14
         )
+        prior = structure.row_totals(added + given_counts(self.model.prior, structure))
+        return np.maximum(tangent.totals * gain - prior, 0)
 
-    def without_rows(self, absent: list[int]) -> Statistics:
-        """Statistics in which counts stand in for the rows with gaps, and which give the same estimate.
+    @cached_property
+    def counts(self) -> Floats:
+        return np.maximum(self.expected, 0)
 
-        Expected counts are scaled down to the cases that they are worth, or a column that was absent would weigh
-        in with EM's guesses. Under a variable that is still `absent`, they are all there is.
-        """
-        structure, counts = self.model.structure, self.statistics.sums
-        if not counts.gaps.any():
-            return self.statistics
-        totals, pseudo = structure.row_totals(self.expected), self.model.known_and_pseudo_counts(self.statistics)[1]
-        worth = np.clip(structure.row_totals(self.model.values * self.cases), np.minimum(totals, 1), totals)
-        worth = np.where(structure.involving({*absent} & {*self.unobserved}), totals, worth)
-        carried = self.model.values * (worth + structure.row_totals(pseudo)) - pseudo
-        stand_ins = (carried - counts.observed) * (self.gapped & self.model.nodes.free)
-        return replace(
-            self.statistics, sums=replace(counts, stand_ins=stand_ins, held_prior=pseudo * self.gapped), open_rows=None
-        )
+    @cached_property
+    def tangent(self) -> Tangent:
+        given = given_counts(self.model.prior, self.model.structure)
+        return Tangent(self.model.nodes, self.counts + given + JEFFREYS, self.model.values)
 
-    def efficiency(self) -> Floats | None:
-        """Per cell, the share of a complete case that a row like these is worth; None if they are all complete."""
-        if not self.statistics.sums.gaps.any():
-            return None
-        if not self.measured:
-            raise PgmfitError("What rows with these gaps are worth is not measured. Pass fit.bn, for complete rows.")
-        structure, weight, cases = self.model.structure, self.statistics.weight, self.model.values * self.cases
-        totals = weight * structure.row_totals(family_marginals(self.model.network))
-        overall = structure.per_cell(structure.table_sums(cases) / weight)
-        return np.minimum((structure.row_totals(cases) + overall) / (totals + 1), 1)
+    @cached_property
+    def flat(self) -> Floats | None:
+        """The directions in which the data cannot tell the tables apart; None if that is not known."""
+        return flat_directions(self.tangent, self.unobserved) if self.unobserved else np.zeros((0, len(self.counts)))
 
-    def notes(self) -> list[str]:
-        """What the fit left out, and why some intervals are absent."""
-        names, found = self.model.structure.names, []
-        if (name := self.statistics.unused_counts) is not None:
-            found.append(
-                f"The column {name!r} was not used. If it holds each row's number of cases, give weights={name!r}."
-            )
-        if self.unobserved:
-            found.append(
-                f"No intervals for tables that involve {listing(names[node] for node in self.unobserved)}: "
-                "the states of a hidden variable can be swapped, so the data do not identify those probabilities."
-            )
-        if fixed := self.model.nodes.fixed:
-            found.append(f"No intervals for {listing(names[node] for node in fixed)}: fixed, not learned.")
-        if not self.measured:
-            found.append(
-                "No intervals for tables that involve a variable with gaps: what those rows are worth is not measured "
-                "in a large fit, on Dask or after an update."
-            )
-        return found
+    @cached_property
+    def unidentified(self) -> Bools:
+        if self.flat is None or not len(self.flat):
+            return np.zeros(len(self.counts), bool)
+        return (self.flat**2).sum(axis=0) > _ON_A_RIDGE * self.tangent.diagonal + 1e-20
 
-    def summary(self, counts: Floats, level: float, nodes: Sequence[int]) -> pd.DataFrame:
-        structure = self.model.structure
-        cells = np.concatenate([np.arange(*structure.offsets[node : node + 2]) for node in nodes])
-        lower, upper = self._intervals(level, cells)
-        conditions, states = [], []
-        for node in nodes:
-            levels = [
-                [f"{structure.names[p]}={label}" for label in structure.states[p]] for p in structure.parents[node]
-            ]
-            rows = np.array([", ".join(parts) for parts in product(*levels)], object)
-            conditions.append(np.repeat(rows, structure.cards[node]))
-            states.append(np.tile(np.array(structure.states[node], object), len(rows)))
-        frame = pd.DataFrame(
-            {
-                "node": structure.per_cell(np.array(structure.names, object))[cells],
-                "parents": np.concatenate(conditions),
-                "state": np.concatenate(states),
-                "estimate": self.model.values[cells],
-                "count": counts[cells],
-                "support": self.support[cells],
-                "lower": lower,
-                "upper": upper,
-                "weak": ((self.support < WEAK_BELOW) & self.model.nodes.free)[cells],
-            }
-        )
-        frame.attrs["notes"] = self.notes()
-        return frame
-
-    def _intervals(self, level: float, cells: Ints) -> tuple[Floats, Floats]:
-        """Jeffreys intervals from the cases that the data are worth, widened to hold the estimate.
+    def cell_intervals(self, level: float, cells: Ints) -> tuple[Floats, Floats, Floats]:
+        """Standard errors, and Jeffreys intervals from the effective cases, widened to hold the estimate.
 
         They owe nothing to a smoothing or learned prior. Only an expert's cases count beside the data's.
         """
         from scipy.special import betaincinv
 
-        structure, prior, estimates = self.model.structure, self.model.prior, self.model.values[cells]
-        shares = structure.normalised(np.maximum(self.expected, 0))
-        hits, misses = shares * self.cases, (1 - shares) * self.cases
-        if isinstance(prior, Expert):
-            given = expert_counts(prior, structure)
-            hits, misses = hits + given, misses + structure.row_totals(given) - given
-        hits, misses = hits[cells], misses[cells]
+        model, structure, cases = self.model, self.model.structure, self.cases(cells)
+        shares = (
+            model.nodes.maximise(self.counts + 1e-9, model.values)
+            if model.nodes.models
+            else structure.normalised(self.counts)
+        )[cells]
+        given, estimates = given_counts(model.prior, structure), model.values[cells]
+        hits, misses = (
+            shares * cases + given[cells],
+            (1 - shares) * cases + (structure.row_totals(given) - given)[cells],
+        )
         lower, upper, tail = np.zeros(len(cells)), np.ones(len(cells)), (1 - level) / 2
         # Less than half a case cannot rule out 0, or 1.
-        betaincinv(hits + 0.5, misses + 0.5, tail, out=lower, where=hits >= 0.5)
-        betaincinv(hits + 0.5, misses + 0.5, 1 - tail, out=upper, where=misses >= 0.5)
-        lower[structure.uniform[cells] == 1] = 1
-        absent = (structure.involving(self.unobserved) | ~self.model.nodes.free | (self.gapped & (not self.measured)))[
-            cells
-        ]
-        return np.where(absent, np.nan, np.minimum(lower, estimates)), np.where(
-            absent, np.nan, np.maximum(upper, estimates)
+        betaincinv(hits + JEFFREYS, misses + JEFFREYS, tail, out=lower, where=hits >= 0.5)
+        betaincinv(hits + JEFFREYS, misses + JEFFREYS, 1 - tail, out=upper, where=misses >= 0.5)
+        # What gaps cost was measured under Jeffreys' prior, so the variance is taken there too.
+        added = JEFFREYS * self.statistics.sums.gapped(structure)[cells]
+        hits, misses = np.maximum(hits + added, 0.5), np.maximum(misses + added, 0.5)
+        errors = np.sqrt(hits * misses / np.maximum(hits + misses - 2 * added, 1)) / (hits + misses)
+        is_sure = structure.uniform[cells] == 1
+        errors[is_sure], lower[is_sure] = 0, 1
+        absent = (self.unidentified | ~model.nodes.free | (self.coupled & self.is_lost))[cells]
+        found = (errors, np.minimum(lower, estimates), np.maximum(upper, estimates))
+        errors, lower, upper = (np.where(absent, np.nan, values) for values in found)
+        return errors, lower, upper
+
+    @cached_property
+    def references(self) -> tuple[Floats, Floats]:
+        """The counts under two light priors, for what depends on many cells at once.
+
+        Half a count in every cell would add up to a bias there. So one prior is the default, capped at that; the
+        other is one case per row at the default's estimate. An expert's cases are added to both.
+        """
+        structure, counts = self.model.structure, self.statistics.sums
+        telling = self.statistics.weight - counts.blank_weight if counts.gaps.any() else 0
+        learned, given = (
+            pseudo_counts("auto", structure, counts.observed, telling),
+            given_counts(self.model.prior, structure),
+        )
+        return self.counts + given + np.minimum(learned, JEFFREYS), self.counts + given + structure.normalised(
+            self.counts + learned
         )
 
+    def is_on_a_ridge(self, slopes: Floats) -> bool:
+        """Whether something with these slopes in the log-probabilities of `tangent` is not identified."""
+        inside = self.tangent.project(slopes / self.tangent.roots)
+        return self.flat is not None and bool(
+            ((self.flat @ inside) ** 2).sum() > _ON_A_RIDGE * (inside @ inside) + 1e-24
+        )
 
-def can_measure(model: NetworkModel, statistics: Statistics) -> bool:
-    rows, size = statistics.open_rows, model.structure.size
-    return not rows or (isinstance(rows, Spool) and size <= _MOST_CELLS and rows.nbytes * size <= _MOST_WORK)
+    def variances(self, slopes: Floats) -> Floats:
+        """Each cell's part of the variance of things with these slopes, a line for each; NaN where it is not known.
 
+        The slopes are in the coordinates of some `Tangent` near the estimate, and lie within it.
+        """
+        parts, coupled = slopes**2, self.coupled
+        if not parts[:, coupled].any() or not (self.statistics.kept or self.statistics.rows_lost):
+            return parts
+        inside = self.tangent.project(slopes) * coupled
+        if self.information is not None and not self.is_lost:
+            weighed = self.information.weigh(inside)[:, coupled]
+        elif self._known.root is not None and not self.is_lost:
+            weighed = inside[:, coupled] @ self._known.root
+        else:
+            weighed = np.where(parts[:, coupled].any(axis=1, keepdims=True), np.nan, parts[:, coupled])
+        lengths = (inside**2).sum(axis=1)
+        parts[:, coupled] = weighed**2 * (parts[:, coupled].sum(axis=1) / np.where(lengths > 0, lengths, 1))[:, None]
+        return parts
 
-def effective_cases(model: NetworkModel, statistics: Statistics) -> Floats:
-    """Per cell, the number of complete cases that would give the same variance, by Louis's identity.
+    def draw(self, n: int, rng: np.random.Generator) -> Floats:
+        """A line of tables for each draw. On complete data, each row of a table is a Dirichlet draw."""
+        from scipy.special import gammaincinv, ndtr
 
-    It is taken at the optimum under half a count per cell, which is never on the boundary.
-    """
-    structure, free, problem = model.structure, model.nodes.free, model.problem(statistics)
-    problem = replace(problem, known=np.maximum(problem.known, 0), pseudo=np.full(structure.size, 0.5))
-    start = np.where(free, 0.99 * model.values + 0.01 * structure.uniform, model.values)
-    with progress("Measuring uncertainty", "steps") as advance:
-        point = climb(problem, start, TOL, MAX_ITER, advance).best
-        # The slope of the expected counts in the log-probabilities is their covariance given the data.
-        log_tables, covariance = logarithm(point.parameters), np.zeros((structure.size,) * 2)
-        for cell in np.flatnonzero(free):
-            nudged = log_tables + _NUDGE * (np.arange(structure.size) == cell)
-            counts = problem.known + problem.open_rows.sum(methodcaller("expect", nudged))[:-1]
-            covariance[cell] = (counts - point.expected) * free / _NUDGE
-            advance(1)
-    tables, totals = np.where(free, point.parameters, structure.uniform), structure.row_totals(point.expected + 0.5)
-    # In these coordinates the complete data's information is a projection, and `lost` is its missing share.
-    for _ in range(2):
-        covariance = ((covariance - tables * structure.row_totals(covariance)) / np.sqrt(totals * tables)).T
-    lost, directions = np.linalg.eigh((covariance + covariance.T) / 2)
-    lost = np.clip(lost, 0, 1 - 1e-9)
-    inflation = 1 + directions**2 @ (lost / (1 - lost)) / np.maximum(1 - tables, 1e-12)
-    return np.maximum(totals / inflation - 0.5 / structure.uniform, 0)
+        shapes, cells, model = self.references[0], self.coupled, self.model
+        if self.unidentified.any():
+            raise PgmfitError("The data do not identify all of the fit's tables, so no draws would cover them.")
+        counts = rng.standard_gamma(shapes, (n, len(shapes)))
+        if cells.any() and (self.statistics.kept or self.statistics.rows_lost):
+            # The same Gamma variables with as many cases as they are worth, coupled through normal scores.
+            noise, measured = rng.standard_normal(counts.shape) * cells, self.measured
+            if self.is_lost or measured.inflation is None or (measured.root is None and self.information is None):
+                raise RowsLostError(f"This fit has lost the rows that its draws need. {KEEP_ROWS}")
+            scores: Floats
+            if measured.root is not None:
+                scores = noise[:, cells] @ measured.root
+            else:
+                scores = self._information.spread(noise)[:, cells]
+            variances = 1 + (measured.inflation - 1) * self.tangent.diagonal[cells]
+            worth = self.counts[cells] / variances + (shapes - self.counts)[cells]
+            counts[:, cells] = variances * gammaincinv(worth, ndtr(scores / np.sqrt(variances)).clip(1e-12, 1 - 1e-12))
+        return model.nodes.maximise(counts + 1e-300, model.values)
+
+    def efficiency(self) -> Floats | None:
+        """Per cell, the share of a complete case that a row like these is worth; None if that is all of one."""
+        if not self.coupled.any():
+            return None
+        if self.is_lost or self.unidentified.any():
+            reason = (
+                "has lost its rows" if self.is_lost else "has tables that no number of rows like its own identifies"
+            )
+            raise PgmfitError(f"The fit {reason}. For complete rows, pass fit.bn.")
+        structure, statistics = self.model.structure, self.statistics
+        rows = statistics.n_rows if statistics.is_survey else statistics.weight
+        cases = self.model.values * np.minimum(self.cases(slice(None)), rows)
+        totals = rows * structure.row_totals(family_marginals(self.model.network))
+        overall = structure.per_cell(structure.table_sums(cases) / rows)
+        return np.minimum((structure.row_totals(cases) + overall) / (totals + 1), 1)
+
+    def notes(self) -> list[str]:
+        """What the fit left out, and why some intervals are absent."""
+        model, found = self.model, []
+        structure, names = model.structure, model.structure.names
+        if (name := self.statistics.unused_counts) is not None:
+            found.append(
+                f"The column {name!r} was not used. If it holds each row's number of cases, give weights={name!r}."
+            )
+        if self.flat is None:
+            found.append("The tables around the hidden variables are too large to check that the data identify them.")
+        elif len(self.flat):
+            rows = structure.row_starts[structure.row_sums(self.unidentified.astype(float)) > 0]
+            found.append(
+                f"Not identified: the data determine only {model.n_parameters - len(self.flat)} of "
+                f"{model.n_parameters} parameters. No intervals for {listing(map(structure.describe_row, rows))}. "
+                "Use fewer hidden states, observe more of their children, or fix some tables."
+            )
+        if model.nodes.fixed:
+            found.append(f"No intervals for {listing(names[node] for node in model.nodes.fixed)}: fixed, not learned.")
+        if self.is_lost and self.coupled.any():
+            approximates = " It approximates one fit to all the rows, and has no likelihood." * bool(
+                self.statistics.sums.gaps.any()
+            )
+            found.append(
+                f"Some of the fit's rows were not kept, so tables with gaps or survey weights have no "
+                f"intervals.{approximates} {KEEP_ROWS}"
+            )
+        return found

@@ -31,6 +31,18 @@ def aligned(network: Network, like: Structure) -> Network:
     return Network(Structure(like.names, like.states, tuple(parents)), np.concatenate(tables))
 
 
+def tables_like(network: Network, like: Structure, role: str) -> Floats:
+    """The tables of a network that must have the same arcs, in the layout of `like`."""
+    own, values = aligned(network, like)
+    for name, expected, found in zip(like.names, like.parents, own.parents):
+        if expected != found:
+            raise PgmfitError(
+                f"{quote(name)} has the parents [{listing(own.names[p] for p in found)}] in {role} "
+                f"but [{listing(own.names[p] for p in expected)}] in the one to fit. Give both the same arcs."
+            )
+    return values
+
+
 def _state_order(name: str, wanted: tuple[str, ...], states: tuple[str, ...]) -> list[int]:
     if set(wanted) != set(states):
         raise PgmfitError(

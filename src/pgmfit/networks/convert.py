@@ -108,6 +108,10 @@ def copy_with(template: gum.BayesNet, network: Network) -> gum.BayesNet:
     return bn
 
 
+def filled_copy(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet:
+    return fill(BayesNet(bn), structure, values)
+
+
 def coded(structure: Structure) -> Structure:
     """The structure with names and states that pyAgrum's CSV reader and writer cannot mistake."""
     return Structure(

@@ -18,8 +18,7 @@ from pgmfit.core.files import as_path, explained, scratch_file, write_atomically
 from pgmfit.core.limits import MAX_NETWORK_FILE_BYTES, MAX_NETWORK_GROWTH, MIN_NETWORK_ALLOWANCE
 from pgmfit.core.types import FilePath
 from pgmfit.core.unpacking import TextFile
-from pgmfit.networks.bayesnet import BayesNet
-from pgmfit.networks.convert import as_bn, build, fill, network_of, structure_of
+from pgmfit.networks.convert import as_bn, build, filled_copy, network_of, structure_of
 from pgmfit.networks.formats import bif
 from pgmfit.networks.formats.catalogue import BIF, XMLBIF, Format, alternatives, format_of, is_packed
 from pgmfit.networks.formats.draft import Draft
@@ -97,7 +96,7 @@ def _assembled(network: Network, draft: Draft, theirs: gum.BayesNet | None) -> g
     structure, variables, properties = network.structure, dict(draft.variables), {}
     if theirs is not None and theirs.size():
         if not variables and structure_of(theirs) == structure:
-            return fill(BayesNet(theirs), structure, network.values)
+            return filled_copy(theirs, structure, network.values)
         properties = {key: theirs.property(key) for key in theirs.properties()}
         for node, name in theirs:
             if list(theirs.variable(node).labels()) == draft.states.get(name):

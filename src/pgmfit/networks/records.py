@@ -8,7 +8,7 @@ import pyagrum as gum
 
 from pgmfit.networks.bayesnet import BayesNet
 from pgmfit.networks.convert import build, structure_of, values_of
-from pgmfit.networks.structure import Network, checked_structure
+from pgmfit.networks.structure import Network, Structure, checked_structure
 
 _NUMBER_KINDS = {gum.VarType_RANGE: "range", gum.VarType_INTEGER: "integers", gum.VarType_NUMERICAL: "numbers"}
 
@@ -23,6 +23,15 @@ class Details(NamedTuple):
     def of(cls, bn: gum.BayesNet) -> "Details":
         properties = {key: bn.property(key) for key in sorted(bn.properties())}
         return cls(properties, [_described(bn.variable(i)) for i in sorted(bn.nodes())])
+
+    def widened(self, own: Structure, whole: Structure) -> "Details":
+        """For a structure that has more variables or states; those that are new or changed are plain labels."""
+        known = {(name, states): described for name, states, described in zip(own.names, own.states, self.variables)}
+        return self._replace(
+            variables=[
+                known.get(key, {"description": key[0], "kind": "labels"}) for key in zip(whole.names, whole.states)
+            ]
+        )
 
     def build(self, network: Network, ids: Sequence[int] = ()) -> gum.BayesNet:
         structure = network.structure

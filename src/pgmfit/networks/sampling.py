@@ -17,7 +17,7 @@ from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import scratch_file, temporary_space
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.threads import spans, threaded
-from pgmfit.core.types import Codes, Floats, Ints, Seed
+from pgmfit.core.types import Codes, Ints, Seed
 from pgmfit.networks.convert import build, coded, network_of
 from pgmfit.networks.structure import Network, Structure
 
@@ -82,9 +82,8 @@ def draw(network: Network, n: int, rng: np.random.Generator, *, engine: str = "n
     return codes
 
 
-def make_gaps(codes: Codes, shares: float | Floats, rng: np.random.Generator) -> None:
-    """Empty cells at random, at one rate or at a rate per variable."""
-    for column, share in zip(codes, np.broadcast_to(shares, len(codes)).tolist()) if np.any(shares) else ():
+def make_gaps(codes: Codes, share: float, rng: np.random.Generator) -> None:
+    for column in codes if share else ():
         column |= -(rng.random(len(column), np.float32) < share).view(np.int8)
 
 

@@ -10,8 +10,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pgmfit.core.checks import several
+from pgmfit.core import checks
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.limits import MAX_NETWORK_CELLS, MAX_PARENTS, MAX_STATES
 from pgmfit.core.text import text_of
@@ -96,17 +97,17 @@ class Structure:
     def node(self, name: object) -> int:
         """The position of the variable that a user named."""
         if text_of(name) not in self.index:
-            raise PgmfitError(f"The network has no variable {quote(name)}. Its variables are {listing(self.names)}.")
+            raise checks.unknown_variable(name, self.names)
         return self.index[text_of(name)]
 
     def nodes(self, names: object) -> tuple[int, ...]:
         """The positions of no, one or several variables that a user named."""
-        return tuple(sorted({self.node(name) for name in several(names)}))
+        return tuple(sorted({self.node(name) for name in checks.several(names)}))
 
     def span(self, node: int) -> slice:
         return slice(self.offsets[node], self.offsets[node + 1])
 
-    def table(self, flat: Floats, node: int) -> Floats:
+    def table(self, flat: NDArray[Any], node: int) -> NDArray[Any]:
         """A view of one table, with an axis per family member."""
         return flat[..., self.span(node)].reshape(*flat.shape[:-1], *self.shapes[node])
 

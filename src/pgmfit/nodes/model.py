@@ -11,6 +11,10 @@ import numpy as np
 from pgmfit.core.types import Bools, Floats
 from pgmfit.networks.structure import Structure
 
+_NUDGE = 1e-7
+_LEAST_COUNT = 1e-30
+"""Keeps a node model's parameters finite where a state was never seen."""
+
 Family = Mapping[str, tuple[str, ...]]
 """The states of a node's parents, in order, and last of the node."""
 
@@ -32,7 +36,7 @@ class NodeModel(ABC):
 
     @abstractmethod
     def maximise(self, family: Family, counts: Floats) -> Floats:
-        """The parameters that make these counts likeliest. The counts have an axis per member, and hold the prior's."""
+        """The likeliest parameters. The counts have an axis per member, hold the prior's, and are above 0."""
 
     @abstractmethod
     def table(self, family: Family, parameters: Floats) -> Floats:
@@ -68,6 +72,56 @@ class Nodes:
             family = self.family(node)
             for own, out in zip(np.atleast_2d(counts), np.atleast_2d(tables)):
                 structure.table(out, node)[...] = model.table(
-                    family, model.maximise(family, structure.table(own, node))
+                    family, model.maximise(family, structure.table(own, node) + _LEAST_COUNT)
                 )
         return np.where(self.free, tables, current) if self.fixed else tables
+
+
+class Tangent:
+    """Small changes to the tables that these counts give, in the coordinates sqrt(count) * change in log(table).
+
+    There, the error of an estimate from complete rows is standard normal noise, projected onto the changes that
+    the node models allow.
+    """
+
+    def __init__(self, nodes: Nodes, counts: Floats, current: Floats) -> None:
+        self.nodes, structure = nodes, nodes.structure
+        self.tables, self.totals = nodes.maximise(counts, current), structure.row_totals(counts)
+        self.roots = np.sqrt(np.where(nodes.free, np.maximum(self.tables * self.totals, 1e-300), 1))
+        self.jacobians = {node: self._jacobian(node, structure.table(counts, node)) for node in nodes.models}
+        self._bases = {node: _orthonormal(jacobian) for node, jacobian in self.jacobians.items()}
+
+    def project(self, vectors: Floats) -> Floats:
+        structure, shares = self.nodes.structure, np.sqrt(self.tables)
+        result = (vectors - shares * structure.row_totals(shares * vectors)) * self.nodes.free
+        for node, basis in self._bases.items():
+            result[..., structure.span(node)] = vectors[..., structure.span(node)] @ basis @ basis.T
+        return result
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """Of the projection."""
+        result = (1 - self.tables) * self.nodes.free
+        for node, basis in self._bases.items():
+            result[self.nodes.structure.span(node)] = (basis**2).sum(axis=1)
+        return result
+
+    def _jacobian(self, node: int, counts: Floats) -> Floats:
+        """A line per cell, and a column per parameter."""
+        model, family, roots = (
+            self.nodes.models[node],
+            self.nodes.family(node),
+            self.roots[self.nodes.structure.span(node)],
+        )
+        centre = model.maximise(family, counts)
+        slopes = np.zeros((len(roots), len(centre)))
+        for column, nudge in zip(slopes.T, _NUDGE * np.eye(len(centre))):
+            column[:] = (model.table(family, centre + nudge) - model.table(family, centre - nudge)).ravel() / (
+                2 * _NUDGE
+            )
+        return slopes * (self.totals[self.nodes.structure.span(node)] / roots)[:, None]
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return basis[:, sizes > _NUDGE * sizes.max(initial=0)]

@@ -11,7 +11,7 @@ import pyagrum as gum
 from pgmfit.core.checks import positive
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.types import Floats
-from pgmfit.networks.align import aligned
+from pgmfit.networks.align import tables_like
 from pgmfit.networks.convert import build, network_of
 from pgmfit.networks.records import Details, from_record, to_record
 from pgmfit.networks.structure import Structure
@@ -144,6 +144,11 @@ def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, cases_with
     return np.full(structure.size, prior.count if isinstance(prior, Smoothing) else 0.0)
 
 
+def given_counts(prior: Prior, structure: Structure) -> Floats:
+    """The part of a prior that stands for real knowledge, and so narrows intervals: an expert's cases."""
+    return expert_counts(prior, structure) if isinstance(prior, Expert) else np.zeros(structure.size)
+
+
 def prior_record(prior: Prior) -> Any:
     if isinstance(prior, Expert):
         return {"kind": "Expert", "weight": prior.weight, "network": to_record(prior.network, Details.of(prior.bn))}
@@ -159,13 +164,7 @@ def prior_from_record(record: Any) -> Any:
 
 
 def expert_counts(prior: Expert, structure: Structure) -> Floats:
-    own, values = aligned(prior.network, structure)
-    for name, expected, found in zip(structure.names, structure.parents, own.parents):
-        if expected != found:
-            raise PgmfitError(
-                f"{quote(name)} has the parents [{listing(own.names[p] for p in found)}] in the expert's network "
-                f"but [{listing(own.names[p] for p in expected)}] in the one to fit. Give both the same arcs."
-            )
+    values = tables_like(prior.network, structure, "the expert's network")
     if isinstance(prior.weight, dict):
         return values * structure.per_cell([prior.weight[name] for name in structure.names])
     return values * prior.weight

@@ -1,4 +1,7 @@
-"""Graphs. The Graphviz inside pygraphviz places the nodes and sees only numbers; matplotlib draws the names."""
+"""Graphs, drawn or as a matrix.
+
+The Graphviz inside pygraphviz places the nodes and sees only numbers; matplotlib draws the names.
+"""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -7,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyagrum as gum
 import pygraphviz
-from matplotlib import pyplot
+from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -100,6 +103,43 @@ def gaussian_graph(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:
         fontsize="small",
         title_fontsize="small",
     )
+    return ax
+
+
+def precision(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:
+    """Draw a precision matrix, coloured on the scale of a unit diagonal so that units do not matter.
+
+    Entries off the graph are white and the diagonal is grey. A small matrix shows its entries. An entry has the
+    opposite sign to its partial correlation.
+
+    Parameters
+    ----------
+    fit : GaussianFit
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> fitted = pf.fit_ggm([("l1", "b1"), ("b1", "b2")], pf.datasets.frets())
+    >>> pf.plot.precision(fitted).get_title()
+    'Precision matrix'
+    """
+    fit = checks.instance(fit, GaussianFit)
+    size = len(fit.mean)
+    ax = axes(ax, *((6, 4.8) if size <= 12 else (8, 6.8)))
+    scaled = np.where(fit.adjacency, -fit.partial_correlations, np.nan)
+    reach = float(np.nanmax(np.abs(scaled), initial=0.1))
+    np.fill_diagonal(scaled, 2)
+    image = ax.imshow(scaled, colormaps["RdBu"].with_extremes(bad="white", over="0.85"), vmin=-reach, vmax=reach)
+    ax.figure.colorbar(image, ax=ax, label="entry, with the diagonal scaled to 1", shrink=0.85)
+    if size <= 50:
+        names = list(map(str, fit.mean.index))
+        ax.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **AS_TEXT)
+        ax.set_yticks(range(size), names, fontsize=8, **AS_TEXT)
+    if size <= 8:
+        for (row, column), value in np.ndenumerate(fit.precision.to_numpy()):
+            colour = "white" if row != column and abs(scaled[row, column]) > 0.6 * reach else "black"
+            ax.text(column, row, f"{value:.2g}", ha="center", va="center", fontsize=8, color=colour)
+    ax.set(title="Precision matrix", xlabel="variable", ylabel="variable")
     return ax
 
 

@@ -1,8 +1,11 @@
-"""Tables of numbers: two networks side by side, one fit with its intervals, and a Gaussian model's precision matrix."""
+"""Tables of numbers: two networks side by side, one fit with its intervals, and the answer to a query."""
 
+import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -12,14 +15,15 @@ from matplotlib.patches import Patch
 from pgmfit.core import checks
 from pgmfit.core.display import counted
 from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.text import loose
 from pgmfit.evaluation.distances import pair_of
-from pgmfit.gaussian.result import GaussianFit
 from pgmfit.learning.result import Fit
-from pgmfit.learning.uncertainty import WEAK_BELOW
+from pgmfit.learning.summaries import WEAK_BELOW
 from pgmfit.plot.canvas import AS_TEXT, axes, legend
 
 _MOST_ROWS = 48
 _MOST_STATES = 10
+_AFFIRMATIVE = ("yes", "y", "true", "1", "present")
 
 
 def cpts(
@@ -84,52 +88,109 @@ def cpts(
     return ax
 
 
-def uncertainty(fit: Fit, name: str, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
-    """Draw one node's probabilities with their intervals. Weak rows have open markers.
+def uncertainty(fit: Fit, name: str, *, given: Any = None, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Draw one node's probabilities with their intervals, the weakest rows first and with open markers.
 
-    A large table is cut to its 48 best supported rows and 10 commonest states, and the title says so.
+    A binary node shows one state: the one that reads as yes, or else the rarer. A large table is cut to its 48
+    weakest rows and 10 commonest states, and the title says so.
 
     Parameters
     ----------
     fit : Fit
     name : str
         The node.
-    level : float
-        As in `Fit.summary`.
+    given, level : as in `Fit.summary`
     ax : Axes, optional
 
     Examples
     --------
     >>> asia = pf.datasets.asia()
     >>> pf.plot.uncertainty(pf.fit(asia, pf.sample(asia, 200, seed=1)), "dysp").get_xlabel()
-    'probability, with 95% interval'
+    'probability of dysp = yes, with 95% interval'
     """
-    fit = checks.instance(fit, Fit)
-    counts, summary = fit.counts(name), fit.summary(level, nodes=[name])
-    cell = {column: summary[column].to_numpy().reshape(counts.shape) for column in summary}
-    rows = np.sort(np.argsort(-cell["support"][:, 0], kind="stable")[:_MOST_ROWS])
-    states = np.sort(np.argsort(-cell["count"].sum(axis=0), kind="stable")[:_MOST_STATES])
+    counts = checks.instance(fit, Fit).counts(name)
+    summary, binary = fit.summary(level, nodes=[name], given=given), counts.shape[1] == 2
+    cell = {column: summary[column].to_numpy().reshape(-1, counts.shape[1]) for column in summary}
+    rows = np.argsort(cell["support"][:, 0], kind="stable")[:_MOST_ROWS]
+    commonest = np.argsort(-counts.sum().to_numpy(), kind="stable").tolist()
+    affirmed = [i for i, state in enumerate(counts.columns) if loose(state) in _AFFIRMATIVE]
+    states = (affirmed or commonest[1:])[:1] if binary else sorted(commonest[:_MOST_STATES])
     ticks = [f"{cell['parents'][row, 0] or 'all rows'} ({counted(cell['support'][row, 0], 'case')})" for row in rows]
-    ax = _row_axes(ax, ticks, min(0.14 + 0.09 * len(states), 0.6))
+    ax = _row_axes(ax, ticks, max(min(0.14 + 0.09 * len(states), 0.6), 0.32 * (max(map(len, ticks)) > 50)))
     handles, labels = [], []
     for rank, state in enumerate(states):
         heights, colour = np.arange(len(rows)) + 0.7 * ((rank + 0.5) / len(states) - 0.5), f"C{rank}"
         ax.hlines(heights, cell["lower"][rows, state], cell["upper"][rows, state], colour)
         faces = ["white" if weak else colour for weak in cell["weak"][rows, state]]
         ax.scatter(cell["estimate"][rows, state], heights, 22, faces, edgecolors=colour, zorder=3)
-        handles.append(Line2D([], [], color=colour, marker="o", markersize=5))
-        labels.append(counts.columns[state])
+        if not binary:
+            handles.append(Line2D([], [], color=colour, marker="o", markersize=5))
+            labels.append(counts.columns[state])
     if cell["weak"][rows].any():
         handles.append(Line2D([], [], color="grey", marker="o", markersize=5, markerfacecolor="white", linestyle=""))
         labels.append(f"under {WEAK_BELOW} cases")
     for row in range(1, len(rows), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
-    interval = "no interval (hidden or fixed)" if np.isnan(cell["lower"]).all() else f"{100 * level:g}% interval"
-    ax.set(xlim=(-0.02, 1.02), xlabel=f"probability, with {interval}")
-    cut = f" ({len(rows)} of {len(counts):,} rows, {len(states)} of {counts.shape[1]} states)"
-    ax.set_title(f"{name}{cut if len(rows) * len(states) < counts.size else ''}", **AS_TEXT)
-    legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+    what = f"probability of {name} = {counts.columns[states[0]]}" if binary else "probability"
+    ax.set_xlim(-0.02, 1.02)
+    ax.set_xlabel(f"{what}, with {_interval_words(cell['lower'], level)}", **AS_TEXT)
+    cuts = [f"the {len(rows)} weakest of {len(cell['state']):,} rows"] * (len(rows) < len(cell["state"]))
+    cuts += [f"{len(states)} of {counts.shape[1]} states"] * (counts.shape[1] > _MOST_STATES)
+    ax.set_title(f"{name} ({', '.join(cuts)})" if cuts else str(name), **AS_TEXT)
+    if handles:
+        legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     return ax
+
+
+def query(answer: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the answer to a query, with its intervals. Of more than 48 states it shows the likeliest.
+
+    Parameters
+    ----------
+    answer : DataFrame
+        From `pgmfit.query`.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> pf.plot.query(pf.query(pf.datasets.asia(), "lung", {"xray": "yes"})).get_title()
+    'lung, given xray = yes'
+    """
+    if not isinstance(answer, pd.DataFrame) or "estimate" not in answer or answer.empty:
+        raise PgmfitError("Expected a frame with rows and the column 'estimate', as query() returns.")
+    shown = answer.iloc[np.sort(np.argsort(-answer["estimate"].to_numpy(), kind="stable")[:_MOST_ROWS])]
+    ticks = [", ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in shown.index]
+    ax, heights, is_mean = _row_axes(ax, ticks, 0.35), np.arange(len(shown)), "sd" in answer
+    lower, upper = (shown.get(end, shown["estimate"] * np.nan).to_numpy() for end in ("lower", "upper"))
+    if not is_mean:
+        ax.barh(heights, shown["estimate"], 0.6, color="#bcd4ea")
+        ax.set_xlim(0, 1.02)
+    ax.hlines(heights, lower, upper, "C0", linewidth=2)
+    ax.scatter(shown["estimate"], heights, 22, "C0", zorder=3)
+    figures = [
+        f"{e:.3g}" + (f"  ({a:.3g} to {b:.3g})" if np.isfinite(a) else "")
+        for e, a, b in zip(shown["estimate"], lower, upper)
+    ]
+    ax.secondary_yaxis("right").set_yticks(heights, figures, fontsize=8)
+    words = f", with {_interval_words(lower, answer.attrs.get('level'))}" if "lower" in answer else ""
+    ax.set(xlabel=f"{'mean' if is_mean else 'probability'}{words}", ylabel="")
+    parts = [" and ".join(str(name) for name in answer.index.names if name is not None) or "mean"]
+    for key, word in (("do", "setting"), ("given", "given")):
+        if facts := answer.attrs.get(key):
+            parts.append(f"{word} " + ", ".join(f"{name} = {_fact(value)}" for name, value in facts.items()))
+    parts += [f"the likeliest {len(shown)} of {len(answer):,}"] * (len(shown) < len(answer))
+    ax.set_title("\n".join(textwrap.wrap(", ".join(parts), 70)), fontsize="medium", **AS_TEXT)
+    return ax
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, Mapping | pd.Series):
+        return " : ".join(f"{label} {number:g}" for label, number in value.items())
+    return " or ".join(map(str, checks.several(value)))
+
+
+def _interval_words(lower: Any, level: float | None) -> str:
+    return "no interval" if np.isnan(lower).all() else f"{100 * level:g}% interval" if level else "interval"
 
 
 def _row_axes(ax: Axes | None, ticks: list[str], inches_per_row: float) -> Axes:
@@ -140,41 +201,4 @@ def _row_axes(ax: Axes | None, ticks: list[str], inches_per_row: float) -> Axes:
     ax = axes(ax, 6.5 + 0.065 * width, 1.3 + inches_per_row * len(ticks))
     ax.set_yticks(range(len(ticks)), ticks, fontsize=8, **AS_TEXT)
     ax.set(ylim=(len(ticks) - 0.5, -0.5), ylabel="table row")
-    return ax
-
-
-def precision(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:
-    """Draw a precision matrix, coloured on the scale of a unit diagonal so that units do not matter.
-
-    Entries off the graph are white and the diagonal is grey. A small matrix shows its entries. An entry has the
-    opposite sign to its partial correlation.
-
-    Parameters
-    ----------
-    fit : GaussianFit
-    ax : Axes, optional
-
-    Examples
-    --------
-    >>> fitted = pf.fit_ggm([("l1", "b1"), ("b1", "b2")], pf.datasets.frets())
-    >>> pf.plot.precision(fitted).get_title()
-    'Precision matrix'
-    """
-    fit = checks.instance(fit, GaussianFit)
-    size = len(fit.mean)
-    ax = axes(ax, *((6, 4.8) if size <= 12 else (8, 6.8)))
-    scaled = np.where(fit.adjacency, -fit.partial_correlations, np.nan)
-    reach = float(np.nanmax(np.abs(scaled), initial=0.1))
-    np.fill_diagonal(scaled, 2)
-    image = ax.imshow(scaled, colormaps["RdBu"].with_extremes(bad="white", over="0.85"), vmin=-reach, vmax=reach)
-    ax.figure.colorbar(image, ax=ax, label="entry, with the diagonal scaled to 1", shrink=0.85)
-    if size <= 50:
-        names = list(map(str, fit.mean.index))
-        ax.set_xticks(range(size), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8, **AS_TEXT)
-        ax.set_yticks(range(size), names, fontsize=8, **AS_TEXT)
-    if size <= 8:
-        for (row, column), value in np.ndenumerate(fit.precision.to_numpy()):
-            colour = "white" if row != column and abs(scaled[row, column]) > 0.6 * reach else "black"
-            ax.text(column, row, f"{value:.2g}", ha="center", va="center", fontsize=8, color=colour)
-    ax.set(title="Precision matrix", xlabel="variable", ylabel="variable")
     return ax

@@ -1,20 +1,22 @@
 """Using a network on rows: their likelihood, predictions for one variable, and their gaps filled in."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core.display import counted, progress
-from pgmfit.core.errors import ImpossibleRowWarning
+from pgmfit.core.errors import ImpossibleRowWarning, PgmfitError, nearest, quote
+from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools, Data
 from pgmfit.inference.rows import completions, posteriors
 from pgmfit.learning.fitting import model_of, network_model_of
+from pgmfit.networks.structure import Structure
 from pgmfit.prediction.filling import filled_frame, joined
 from pgmfit.readers.chunk import Chunk
-from pgmfit.readers.headers import Wanted
+from pgmfit.readers.headers import Wanted, find_columns
 from pgmfit.readers.sources import chunks
 from pgmfit.rows.codes import encode, wanted_for
 
@@ -57,7 +59,8 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     Parameters
     ----------
     bn : BayesNet or Fit
-    data : table
+    data : table or dict
+        A dict is one row. A frame or dict may lack variables, which are then unknown.
     target : str
         Its own column is ignored, and may be absent.
     hidden : str or list of str, optional
@@ -72,8 +75,7 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     Examples
     --------
     >>> asia = pf.datasets.asia()
-    >>> patient = pd.DataFrame([{"smoke": "yes", "xray": "yes"}], columns=list(asia.names()))
-    >>> pf.predict_proba(asia, patient, "lung").round(3)
+    >>> pf.predict_proba(asia, {"smoke": "yes", "xray": "yes"}, "lung").round(3)
     lung    yes     no
     0     0.646  0.354
     """
@@ -81,13 +83,34 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     network, structure = model.network, model.structure
     node = structure.node(target)
     unread = (*model.hidden, node)
+    wanted = wanted_for(structure, unread)
+    if isinstance(data, Mapping):
+        data = pd.DataFrame(
+            [{structure.names[structure.node(name)]: label for name, label in data.items()}], dtype=object
+        )
+    if (header := getattr(data, "column_names", getattr(data, "columns", None))) is not None:
+        unread += _lacking(list(header), wanted, structure)
+        wanted = wanted_for(structure, unread)
     states = pd.Index(structure.states[node], name=structure.names[node])
 
     def predict(chunk: Chunk) -> tuple[pd.DataFrame, Bools]:
         values, impossible = posteriors(network, encode(chunk, structure, unread), node, chunk.place)
         return pd.DataFrame(values, columns=states, copy=False), impossible
 
-    return _by_row(data, wanted_for(structure, unread), predict)
+    return _by_row(data, wanted, predict)
+
+
+def _lacking(header: list[Any], wanted: Wanted, structure: Structure) -> tuple[int, ...]:
+    """The variables that a frame has no column for, unless that looks like a slip."""
+    found = find_columns(header, Wanted((), structure.names), "the data")
+    spare = [text_of(cell) for i, cell in enumerate(header) if i not in found.values()]
+    lacking = [name for name in wanted.names if name not in found]
+    for name in lacking:
+        if (hint := nearest(name, spare)) or (spare and not found):
+            raise PgmfitError(
+                f"The data have no column for {quote(name)}.{hint} Rename it, or name {quote(name)} in hidden=."
+            )
+    return structure.nodes(lacking)
 
 
 def impute(bn: gum.BayesNet, data: Data, *, hidden: Any = None) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """`scan` for a Dask DataFrame: each partition is worked on where it lies, and only sums come back."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -12,6 +12,7 @@ import pandas as pd
 from dask.callbacks import Callback
 
 from pgmfit.core.display import progress
+from pgmfit.core.errors import RowsLostError
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, find_columns
 from pgmfit.readers.scan import Prepare
@@ -27,13 +28,28 @@ class OnWorkers:
 
     def __init__(self, lists: list[Any]) -> None:
         self._lists = lists
+        distributed = sys.modules.get("distributed")
+        self._client = next((future.client for future in distributed.futures_of(lists)), None) if distributed else None
+
+    @property
+    def is_available(self) -> bool:
+        return self._client is None or self._client.status == "running"
 
     def __len__(self) -> int:
         return len(self._lists)
 
+    def __iter__(self) -> Iterator[Any]:
+        """Iterating brings them to the client."""
+        return (item for items in self._lists for item in self._computed(items))
+
     def sum(self, work: Callable[[Any], T]) -> T:
         shared = dask.delayed(work, traverse=False)
-        return _tree_sum([dask.delayed(_sum_over)(shared, items) for items in self._lists]).compute()
+        return self._computed(_tree_sum([dask.delayed(_sum_over)(shared, items) for items in self._lists]))
+
+    def _computed(self, task: Any) -> Any:
+        if not self.is_available:
+            raise RowsLostError("The fit's rows went with its Dask client. Fit again, and keep the client open.")
+        return task.compute(scheduler=self._client)
 
 
 def scan_partitions(

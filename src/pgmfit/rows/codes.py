@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.errors import PgmfitError, listing, nearest, quote
 from pgmfit.core.text import loose, number_of, text_of
 from pgmfit.core.threads import spans, threaded, workers
 from pgmfit.core.types import Codes, Ints
@@ -65,6 +65,17 @@ def _keys(text: str) -> list[tuple[str, object]]:
 
 
 matcher = lru_cache(maxsize=1024)(Matcher)
+
+
+def state_named(structure: Structure, node: int, label: Any) -> int:
+    """The state that a user's label names, by the same rules as a cell."""
+    states = structure.states[node]
+    if (state := matcher(states).codes([label])[0]) < 0:
+        raise PgmfitError(
+            f"{quote(structure.names[node])} has no state {quote(label)}.{nearest(label, states)} Its states are "
+            f"{listing(states, 20)}."
+        )
+    return state
 
 
 def wanted_for(structure: Structure, unread: tuple[int, ...] = (), *, others: bool = False) -> Wanted:

@@ -1,0 +1,70 @@
+"""One conditional distribution of a network, planned once, for any tables and with its slopes in them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pgmfit.core.types import Floats
+from pgmfit.inference.circuit import Circuit, roots_of
+from pgmfit.inference.families import logarithm
+from pgmfit.inference.plan import Factors, plans
+from pgmfit.inference.rows import OpenFamilies
+from pgmfit.networks.structure import Structure
+
+
+class Conditional:
+    """P(targets | evidence, do), where evidence is a likelihood per state and `forced` a state.
+
+    A forced variable's table is left out. So is that of any variable with nothing asked or known below it, which
+    sums to 1. Each likelihood becomes a factor, and so do the targets: their expected counts are the answer.
+    """
+
+    def __init__(
+        self, structure: Structure, targets: Sequence[int], evidence: Mapping[int, Floats], forced: Mapping[int, int]
+    ) -> None:
+        known = {node: int(line.argmax()) for node, line in evidence.items() if np.count_nonzero(line) == 1} | dict(
+            forced
+        )
+        soft = {node: line for node, line in evidence.items() if node not in known}
+        needed = {*targets, *evidence}
+        for node in reversed(structure.order):
+            needed.update(structure.parents[node] if node in needed and node not in forced else ())
+        tables = sorted(needed - forced.keys())
+        settled = [node for node in tables if known.keys() >= set(structure.families[node])]
+        tables = [node for node in tables if node not in settled]
+        every = np.arange(structure.size)
+        self._settled = [
+            int(structure.table(every, node)[tuple(map(known.__getitem__, structure.families[node]))])
+            for node in settled
+        ]
+        self._cells = np.concatenate([every[structure.span(node)] for node in tables])
+        self._soft = logarithm(np.concatenate([np.zeros(0), *soft.values()]))
+        self.size = math.prod(structure.cards[node] for node in targets)
+        position = {node: i for i, node in enumerate(sorted(needed))}
+        scopes = [*(structure.families[node] for node in tables), *((node,) for node in soft), targets]
+        factors = Factors(
+            tuple(structure.cards[node] for node in position),
+            tuple(tuple(position[i] for i in scope) for scope in scopes),
+        )
+        codes = np.array([[known.get(node, -1)] for node in position], structure.code_type)
+        ((_, plan),) = plans(factors, codes, lambda _: "this query")
+        roots = roots_of(plan)[1]
+        self._families = OpenFamilies(Circuit(plan), roots, np.ones(len(roots)))
+
+    def probabilities(self, tables: Floats) -> Floats | None:
+        """Of the targets' joint states, the last target's changing fastest; None if the evidence is impossible."""
+        found = self._expect(tables, np.zeros(self.size))
+        return found[-1 - self.size : -1] if found[-1] > -np.inf and tables[self._settled].all() else None
+
+    def slopes(self, tables: Floats, states: Sequence[int]) -> tuple[Floats, Floats]:
+        """Those states' probabilities, and for each a line of its slopes in the logarithms of the tables."""
+        whole, used = self._expect(tables, np.zeros(self.size)), len(self._cells)
+        probabilities, slopes = whole[-1 - self.size : -1][states], np.zeros((len(states), len(tables)))
+        for line, state, probability in zip(slopes, states, probabilities):
+            only = np.where(np.arange(self.size) == state, 0, -np.inf)
+            line[self._cells] = probability * (self._expect(tables, only)[:used] - whole[:used]) if probability else 0
+        return probabilities, slopes
+
+    def _expect(self, tables: Floats, targets: Floats) -> Floats:
+        return self._families.expect(np.concatenate([logarithm(tables[self._cells]), self._soft, targets]))

@@ -1,0 +1,132 @@
+"""A user's question to a network: checked, answered, and given an interval."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmfit.core import checks
+from pgmfit.core.display import progress
+from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.limits import MAX_QUERY_STATES
+from pgmfit.core.threads import spans
+from pgmfit.core.types import Floats
+from pgmfit.inference.conditional import Conditional
+from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
+from pgmfit.networks.structure import Structure
+from pgmfit.nodes.model import Tangent
+from pgmfit.rows.codes import state_named
+
+_BATCH_CELLS = 2**18
+_SHARPEST = 1e12
+"""The most cases that a Beta distribution is given, past which its quantiles fail."""
+
+
+class Question:
+    def __init__(
+        self, structure: Structure, targets: Sequence[Any], given: Mapping[Any, Any], do: Mapping[Any, Any]
+    ) -> None:
+        self._structure, self._targets = structure, [structure.node(name) for name in targets]
+        evidence = {structure.node(name): _likelihoods(structure, structure.node(name), v) for name, v in given.items()}
+        forced = {
+            structure.node(name): state_named(structure, structure.node(name), label) for name, label in do.items()
+        }
+        checks.each_once([structure.names[node] for node in (*self._targets, *evidence, *forced)], len(targets))
+        if (size := math.prod(structure.cards[node] for node in self._targets)) > MAX_QUERY_STATES:
+            raise PgmfitError(
+                f"The targets have {size:,} joint states, and the limit is {MAX_QUERY_STATES:,}. Ask for fewer."
+            )
+        self._conditional, self._facts = Conditional(structure, self._targets, evidence, forced), {**do, **given}
+
+    def answer(self, tables: Floats) -> pd.DataFrame:
+        if (probabilities := self._conditional.probabilities(tables)) is None:
+            raise PgmfitError(
+                f"The network gives probability 0 to {quote(self._facts)}, so nothing follows from it. Check the "
+                "evidence, or fit with a prior, which leaves no zeros."
+            )
+        names, levels = (
+            [part[node] for node in self._targets] for part in (self._structure.names, self._structure.states)
+        )
+        index = (
+            pd.MultiIndex.from_product(levels, names=names) if len(names) > 1 else pd.Index(levels[0], name=names[0])
+        )
+        frame = pd.DataFrame({"estimate": np.minimum(probabilities, 1)}, index)
+        frame.attrs["notes"] = []
+        return frame
+
+    def answer_with_intervals(self, uncertainty: Uncertainty, level: float) -> pd.DataFrame:
+        """Each probability gets the Beta distribution with its mean and variance, under each of two light priors.
+
+        The interval holds both, and the estimate. Gaps and survey weights raise both variances by the same factor.
+        """
+        from scipy.special import betaincinv
+
+        frame, ends = self.answer(uncertainty.model.values), []
+        tails = np.array([[1 - level], [1 + level]]) / 2
+        for found, parts in self._by_batch(uncertainty):
+            plain = [(slopes**2).sum(axis=1) for _, slopes in found]
+            inflation = np.divide(parts.sum(axis=1), plain[0], out=np.ones(len(parts)), where=plain[0] != 0)
+            both = []
+            for (means, _), variances in zip(found, plain):
+                inner = means.clip(1e-15, 1 - 1e-15)
+                cases = np.clip(inner * (1 - inner) / np.maximum(variances * inflation, 1e-300) - 1, 1e-3, _SHARPEST)
+                both.append(np.where(variances == 0, means, betaincinv(inner * cases, (1 - inner) * cases, tails)))
+            ends.append([np.min(both, axis=0)[0], np.max(both, axis=0)[1]])
+        lower, upper = np.concatenate(ends, axis=1)
+        frame["lower"], frame["upper"] = np.minimum(lower, frame["estimate"]), np.maximum(upper, frame["estimate"])
+        if np.isnan(lower).any():
+            lost = uncertainty.statistics.rows_lost and not uncertainty.unidentified.any()
+            reason = (
+                f"the fit has lost the rows that it needs. {KEEP_ROWS}"
+                if lost
+                else "the data do not identify this answer."
+            )
+            frame.attrs["notes"] = [f"No interval: {reason}"]
+        return frame
+
+    def variance_by_cell(self, uncertainty: Uncertainty) -> Floats:
+        """Summed over the targets' states."""
+        return np.sum([parts.sum(axis=0) for _, parts in self._by_batch(uncertainty)], axis=0)
+
+    def _by_batch(self, uncertainty: Uncertainty) -> Iterator[tuple[list[tuple[Floats, Floats]], Floats]]:
+        """For some states at a time: probabilities and slopes under each reference, and the variance by cell."""
+        model, conditional = uncertainty.model, self._conditional
+        tangents = [Tangent(model.nodes, counts, model.values) for counts in uncertainty.references]
+        with progress("Measuring uncertainty", "states", conditional.size) as advance:
+            for batch in spans(conditional.size, _BATCH_CELLS // model.structure.size):
+                states, found = range(batch.start, batch.stop), []
+                for tangent in tangents:
+                    means, slopes = conditional.slopes(tangent.tables, states)
+                    # A Dirichlet's variance has its total plus one below the line.
+                    found.append(
+                        (
+                            means,
+                            tangent.project(slopes / tangent.roots) * np.sqrt(tangent.totals / (tangent.totals + 1)),
+                        )
+                    )
+                parts = uncertainty.variances(found[0][1])
+                if uncertainty.unidentified.any():
+                    slopes = conditional.slopes(uncertainty.tangent.tables, states)[1]
+                    parts[list(map(uncertainty.is_on_a_ridge, slopes))] = np.nan
+                yield found, parts
+                advance(len(states))
+
+
+def _likelihoods(structure: Structure, node: int, value: Any) -> Floats:
+    """A label, a list of labels or a dict of likelihoods, as a likelihood for each state."""
+    name, likelihoods = structure.names[node], np.zeros(structure.cards[node])
+    if not isinstance(value, Mapping | pd.Series):
+        likelihoods[[state_named(structure, node, label) for label in checks.several(value)]] = 1
+    else:
+        listed = {state_named(structure, node, label): number for label, number in value.items()}
+        if absent := [label for state, label in enumerate(structure.states[node]) if state not in listed]:
+            raise PgmfitError(f"The likelihoods of {quote(name)} lack {listing(absent)}. Give one for every state.")
+        for state, number in listed.items():
+            likelihoods[state] = checks.positive(number, f"Each likelihood of {quote(name)}", or_zero=True)
+    if not likelihoods.any():
+        raise PgmfitError(
+            f"What is given for {quote(name)}, {quote(value)}, allows none of its states. Give one or leave it out."
+        )
+    return likelihoods / likelihoods.max()

@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgmfit as pf
+
+MARKS = pf.datasets.marks()
+CLIQUES = [["mechanics", "vectors", "algebra"], ["algebra", "analysis", "statistics"]]
+
+
+def test_a_query_on_the_complete_graph_is_a_regression():
+    given, n = {"algebra": 70.0, "vectors": 30.0}, len(MARKS)
+    design, point = np.c_[np.ones(n), MARKS[list(given)]], np.array([1, *given.values()])
+    slopes, (squares,), *_ = np.linalg.lstsq(design, MARKS["statistics"])
+    mean, error = point @ slopes, np.sqrt(squares / n * point @ np.linalg.solve(design.T @ design, point))
+    answer = pf.query(pf.fit_ggm([list(MARKS)], MARKS), ["statistics", "analysis"], given)
+    right = [mean, mean - 1.959964 * error, mean + 1.959964 * error, np.sqrt(squares / n)]
+    assert answer.loc["statistics"].tolist() == pytest.approx(right)
+
+
+def test_parameters_are_the_mean_and_a_line_of_the_precision():
+    fitted = pf.fit_ggm(CLIQUES, MARKS)
+    found, edges = fitted.parameters("mechanics").set_index("term"), fitted.summary()[:2]
+    assert found.loc["mean", "standard_error"] == pytest.approx(MARKS["mechanics"].sem(ddof=0))
+    assert found.loc["precision", "estimate"] == pytest.approx(fitted.precision.iloc[0, 0])
+    assert found["lower"][2:].to_dict() == pytest.approx(dict(zip(edges["second"], edges["lower"])))
+
+
+def test_draws_keep_the_graph_and_spread_as_the_errors_say():
+    fitted = pf.fit_ggm(CLIQUES, [MARKS] * 10)
+    drawn = np.array(
+        [(fit.mean["vectors"], *fit.precision["vectors"][[*CLIQUES[0], "analysis"]]) for fit in fitted.draw(600)]
+    )
+    errors = fitted.parameters("vectors").set_index("term")["standard_error"]
+    assert drawn.std(axis=0) == pytest.approx([*errors[["mean", "mechanics", "precision", "algebra"]], 0], rel=0.1)
+
+
+def test_merging_and_forgetting():
+    first, second = pf.fit_ggm(CLIQUES, MARKS[:40]), pf.fit_ggm(CLIQUES[::-1], MARKS[40:].iloc[:, ::-1])
+    pd.testing.assert_frame_equal(first.merge(second).summary(), pf.fit_ggm(CLIQUES, MARKS).summary())
+    halved = pf.fit_ggm(CLIQUES, [MARKS[:40]] * 2).update(MARKS[40:], forget=0.5)
+    pd.testing.assert_frame_equal(halved.summary(), pf.fit_ggm(CLIQUES, MARKS).summary())
+    assert halved.bic == pytest.approx(pf.fit_ggm(CLIQUES, MARKS).bic)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: pf.query(fit, "algebr"), "Did you mean 'algebra'"),
+        (lambda fit: pf.query(fit, "algebra", {"algebra": 1}), "'algebra' is"),
+        (lambda fit: pf.query(fit, "algebra", {"vectors": "high"}), "'vectors'"),
+        (lambda fit: pf.query(fit, "algebra", {"vectors": np.nan}), "'vectors'"),
+        (lambda fit: pf.query(fit, "algebra", do={"vectors": 1}), "undirected"),
+        (lambda fit: fit.merge(pf.fit_ggm([list(MARKS)], MARKS)), "different edges"),
+        (lambda fit: fit.update(MARKS, weights=pf.Survey(np.ones(88))), "weights"),
+        (lambda fit: pf.fit_ggm(CLIQUES, covariance=fit.covariance).draw(1), "n="),
+        (lambda fit: pf.query(pf.fit_ggm(CLIQUES, covariance=fit.covariance, n=88), "algebra"), "mean="),
+    ],
+)
+def test_bad_requests(call, message):
+    with pytest.raises(pf.PgmfitError, match=message):
+        call(pf.fit_ggm(CLIQUES, MARKS))

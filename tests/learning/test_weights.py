@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import DATA, network
+
+import pgmfit as pf
+
+SCHOOLS = pf.datasets.schools()
+TRUTH = network({"A": "xy", "B": "xy"}, {"B": ["A"]}, {"A": [0.25, 0.75], "B": [0.7, 0.3, 0.2, 0.8]})
+
+
+@pytest.mark.parametrize(
+    ("arcs", "right"),
+    [
+        ("award", [0.638936, 0.036003]),
+        ("met_target -> award", [0.771710, 0.035603]),
+        ("year_round -> met_target", [0.906447, 0.058010]),
+    ],
+)
+def test_the_answers_of_rs_survey(arcs, right):
+    fitted = pf.fit(pf.make_bn(arcs, SCHOOLS), SCHOOLS, weights=pf.Survey("weight"), prior=None)
+    found = fitted.parameters(arcs.split()[-1]).iloc[-1]
+    assert found[["estimate", "standard_error"]].tolist() == pytest.approx(right, abs=2e-6)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize("scale", [1e-9, 1 / 1500, 2000])
+def test_nothing_depends_on_the_scale_of_survey_weights(scale, missing):
+    rows, weights = pf.sample(TRUTH, 300, seed=1, missing=missing), np.random.default_rng(0).lognormal(size=300)
+
+    def answers(weights):
+        fitted = pf.fit(TRUTH, rows[:200], weights=pf.Survey(weights[:200]))
+        fitted = fitted.update(rows[200:], weights=pf.Survey(weights[200:]))
+        frames = [
+            fitted.summary(),
+            pf.query(fitted, "A", {"B": "x"}),
+            pf.cross_validate(TRUTH, rows, weights=pf.Survey(weights)),
+            pf.holdout_curve(TRUTH, rows, [50], repeats=2, weights=pf.Survey(weights)),
+        ]
+        numbers = [frame.select_dtypes(float).to_numpy() for frame in frames]
+        return np.concatenate([*numbers, fitted.bic, pf.rows_needed(fitted, 0.001)], axis=None)
+
+    assert answers(weights * scale) == pytest.approx(answers(weights), rel=1e-5)
+
+
+def test_equal_survey_weights_change_no_estimate():
+    rows = pf.sample(TRUTH, 500, seed=1)
+    plain, weighted = (pf.fit(TRUTH, rows, weights=weights) for weights in (None, pf.Survey(np.full(500, 2000))))
+    pd.testing.assert_frame_equal(weighted.summary(), plain.summary(), atol=2e-4)
+    assert (weighted.bic, "500, with survey weights, worth 500 cases" in repr(weighted)) == (
+        pytest.approx(plain.bic),
+        True,
+    )
+
+
+def test_a_respondent_is_never_split_between_folds():
+    """Each has a label of their own, so only a split could make a held-out label likelier than the others."""
+    rows = pd.DataFrame({"A": [f"s{i}" for i in range(20)], "w": 2000})
+    scores = pf.cross_validate(pf.make_bn("A", rows), rows, priors=[pf.Smoothing(1)], folds=2, weights=pf.Survey("w"))
+    assert scores["log_likelihood"].tolist() == pytest.approx([-np.log(30)] * 2)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_intervals_cover_when_the_weights_depend_on_the_outcome(missing):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(80):
+        people = pf.sample(TRUTH, 3000, seed=rng, engine="numpy")
+        chances = np.where(people["B"] == "x", 0.6, 0.06) * rng.uniform(0.5, 1.5, 3000)
+        rows = people.mask(rng.random(people.shape) < missing).assign(w=1 / chances)[rng.random(3000) < chances]
+        fitted = pf.fit(TRUTH, rows, weights=pf.Survey("w"), engine="numpy")
+        lines = pd.concat([fitted.summary()[::2], pf.query(fitted, "B")[:1]])
+        covered.append((lines["lower"] <= (right := [0.25, 0.7, 0.2, 0.325])) & (right <= lines["upper"]))
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_whole_weights_are_counts_and_others_must_be_named():
+    rows = pd.DataFrame({"A": list("xy"), "B": list("xy"), "n": [30, 10], "w": [1.5, 2]})
+    counted, repeated = pf.fit(TRUTH, rows, weights="n"), pf.fit(TRUTH, rows.loc[rows.index.repeat(rows["n"])])
+    assert counted.summary().equals(repeated.summary())
+    assert (counted.bic, "2, weighing 40 cases" in repr(counted)) == (repeated.bic, True)
+    assert pf.fit(TRUTH, rows, weights=pf.Cases("w")).update(rows).counts("A").to_numpy().tolist() == [[3, 4]]
+    for call in (lambda: pf.fit(TRUTH, rows, weights="w"), lambda: counted.update(rows.assign(n=0.5))):
+        with pytest.raises(pf.PgmfitError, match=r"row 0.*Survey.*Cases"):
+            call()
+
+
+def test_fractional_weights_of_version_1_are_cases():
+    old = pf.load_fit(DATA / "0.1.0/fractional.json")
+    rows = pf.sample(old, 3, seed=1).assign(w=0.25)
+    name = rows.columns[0]
+    assert old.update(rows).counts(name).sum().sum() == pytest.approx(old.counts(name).sum().sum() + 0.75)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        (pf.Survey([1, -1]), "at least 0"),
+        (pf.Survey([1, np.nan]), "finite"),
+        (pf.Survey([0, 0]), "all 0"),
+        (pf.Survey([1]), "1 weights"),
+        (pf.Survey("wt"), "wt"),
+        (pf.Cases(None), "weights must be"),
+    ],
+)
+def test_bad_weights(weights, message):
+    with pytest.raises(pf.PgmfitError, match=message):
+        pf.fit(TRUTH, pf.sample(TRUTH, 2, seed=1), weights=weights)
+
+
+def test_survey_rows_are_not_joined_to_others():
+    rows = pf.sample(TRUTH, 5, seed=1)
+    weighted, plain = pf.fit(TRUTH, rows, weights=pf.Survey(np.ones(5))), pf.fit(TRUTH, rows)
+    for call in (lambda: weighted.update(rows), lambda: plain.merge(weighted)):
+        with pytest.raises(pf.PgmfitError, match="Survey"):
+            call()

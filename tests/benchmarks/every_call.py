@@ -30,6 +30,8 @@ def calls(bn, n):
     fitted.save("f.json")
     sizes = np.geomspace(n / 100, n, 10).astype(int)
     curve, held = pf.learning_curve(bn, sizes), pf.holdout_curve(bn, data, repeats=2)
+    given, survey = data.iloc[0, :2], pf.Survey(np.linspace(1, 3, n // 10))
+    answer = pf.query(fitted, last, given)
     return {
         "load_bn": lambda: pf.load_bn("n.bif"),
         "save_bn": lambda: pf.save_bn(bn, "n.bif"),
@@ -44,7 +46,15 @@ def calls(bn, n):
         "fit: Parquet": lambda: pf.fit(bn, "t.parquet"),
         "fit: gaps": lambda: pf.fit(bn, holes),
         "Fit.summary": fitted.summary,
+        "fit and summary: gaps": lambda: pf.fit(bn, holes).summary(),
+        "fit and summary: survey": lambda: pf.fit(bn, data[: n // 10], weights=survey).summary(),
+        "fit and BIC: gaps": lambda: pf.fit(bn, holes).bic,
+        "Fit.draw: 20": lambda: fitted.draw(20),
+        "query": lambda: pf.query(fitted, last, given),
+        "fit and query: gaps": lambda: pf.query(pf.fit(bn, holes), last, given),
+        "sensitivity": lambda: pf.sensitivity(fitted, last, given),
         "Fit.update": lambda: fitted.update(data),
+        "Fit.merge": lambda: fitted.merge(fitted),
         "Fit.save": lambda: fitted.save("f.json"),
         "load_fit": lambda: pf.load_fit("f.json"),
         "kl": lambda: pf.kl(bn, fitted),
@@ -60,6 +70,7 @@ def calls(bn, n):
         "plot.network": lambda: drawn(pf.plot.network(bn)),
         "plot.cpts": lambda: drawn(pf.plot.cpts(bn, fitted)),
         "plot.uncertainty": lambda: drawn(pf.plot.uncertainty(fitted, last)),
+        "plot.query": lambda: drawn(pf.plot.query(answer)),
         "plot.learning_curve": lambda: drawn(pf.plot.learning_curve(curve)),
         "plot.holdout_curve": lambda: drawn(pf.plot.holdout_curve(held)),
         "pgmfit study": lambda: python("-m", "pgmfit", "study", "n.bif", check=True),
@@ -74,6 +85,8 @@ def gaussian_calls(height, width):
         "fit_ggm: frame": lambda: pf.fit_ggm(graph, rows),
         "fit_ggm: CSV": lambda: pf.fit_ggm(graph, "t.csv"),
         "fit_ggm and summary": lambda: pf.fit_ggm(graph, rows).summary(),
+        "query": lambda: pf.query(fitted, 0, {1: 1.0}),
+        "GaussianFit.draw: 2": lambda: fitted.draw(2),
         "GaussianFit.sample": lambda: fitted.sample(2000),
         "kl": lambda: pf.kl(fitted, other),
         "log_likelihood": lambda: pf.log_likelihood(fitted, rows),

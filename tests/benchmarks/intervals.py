@@ -134,7 +134,7 @@ def queries():
     for name, truths in groups.items():
         cells = []
         for n in (200, 2000):
-            rng, every = np.random.default_rng(n), 2 if name.endswith("bnRep") else 5 if truths[0].size() < 80 else 10
+            rng, every = np.random.default_rng(n), 2 if name.endswith("bnRep") else 5 if truths[0].dim() < 5000 else 16
             found = np.concatenate([random_queries(bn, n, rng, 100 * (i % every == 0)) for i, bn in enumerate(truths)])
             both = found[np.isfinite(found[:, 3])].mean(axis=0)
             share, ratio = found[:, 0].mean(), both[2] / both[3]

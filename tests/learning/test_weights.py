@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import DATA, network
+from oracles import DATA, banded_network, network
 
 import pgmfit as pf
 
@@ -21,6 +21,14 @@ def test_the_answers_of_rs_survey(arcs, right):
     fitted = pf.fit(pf.make_bn(arcs, SCHOOLS), SCHOOLS, weights=pf.Survey("weight"), prior=None)
     found = fitted.parameters(arcs.split()[-1]).iloc[-1]
     assert found[["estimate", "standard_error"]].tolist() == pytest.approx(right, abs=2e-6)
+
+
+def test_errors_in_a_large_network_are_those_of_a_ratio():
+    truth = banded_network(1, 200)
+    rows, weights = pf.sample(truth, 3000, seed=1), np.random.default_rng(0).lognormal(size=3000)
+    found = pf.fit(truth, rows, weights=pf.Survey(weights), prior=None).parameters("n0").iloc[0]
+    residuals = weights * ((rows["n0"] == found["term"]) - found["estimate"]) / weights.sum()
+    assert found["standard_error"] == pytest.approx(np.sqrt(3000 * residuals.var()), rel=1e-5)
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])

@@ -50,7 +50,7 @@ def test_every_kind_of_question_against_enumeration(seed):
     assert answer["estimate"].to_dict() == pytest.approx(right.to_dict(), abs=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in ("munin1", "link")])
+@pytest.mark.parametrize("name", NETWORKS)
 def test_published_networks_against_pyagrum(name):
     bn, rng = pf.load_bn(corpus(f"networks/{name}.bif.gz")), np.random.default_rng(0)
     target, *known = shuffled(rng, states_of(bn))[:5]
@@ -143,6 +143,14 @@ def test_the_limit_on_joint_states():
     assert pf.query(bn, list("ABCDE"))["estimate"].to_numpy() == pytest.approx(np.full(10**5, 1e-5))
     with pytest.raises(pf.PgmfitError, match="200,000 joint states"):
         pf.query(bn, list("ABCDEF"))
+
+
+def test_a_query_past_the_limit_of_inference_is_refused():
+    pairs = {f"{a}-{b}": [str(a), str(b)] for a in range(30) for b in range(a)}
+    bn = network(dict.fromkeys([*map(str, range(30)), *pairs], "xy"), pairs)
+    assert pf.query(bn, "0", {"1-0": "x"})["estimate"].tolist() == [0.5, 0.5]
+    with pytest.raises(pf.PgmfitError, match="This query joins so many"):
+        pf.query(bn, "0", dict.fromkeys(pairs, "x"))
 
 
 def test_predictions_from_a_dict_or_a_few_columns():

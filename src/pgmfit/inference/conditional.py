@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pgmfit.core.errors import TooCostlyError
+from pgmfit.core.limits import MAX_INFERENCE_CELLS
 from pgmfit.core.types import Floats
 from pgmfit.inference.circuit import Circuit, roots_of
 from pgmfit.inference.families import logarithm
@@ -48,7 +50,13 @@ class Conditional:
             tuple(tuple(position[i] for i in scope) for scope in scopes),
         )
         codes = np.array([[known.get(node, -1)] for node in position], structure.code_type)
-        ((_, plan),) = plans(factors, codes, lambda _: "this query")
+        try:
+            ((_, plan),) = plans(factors, codes, str)
+        except TooCostlyError:
+            raise TooCostlyError(
+                f"This query joins so many variables that its exact answer needs more than the limit of "
+                f"{MAX_INFERENCE_CELLS:,} cells. Ask for fewer targets, or leave out the most distant evidence."
+            ) from None
         roots = roots_of(plan)[1]
         self._families = OpenFamilies(Circuit(plan), roots, np.ones(len(roots)))
 

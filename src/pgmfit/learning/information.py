@@ -92,6 +92,21 @@ class Information:
 
     def inflation(self) -> Floats:
         """Per coupled cell, its variance as a multiple of what complete, unweighted rows would leave."""
+        model, structure = self._model, self._model.structure
+        shaped = structure.per_cell([node in model.nodes.models for node in range(len(structure.names))])
+        apart = ~(self._statistics.sums.gapped(structure) | shaped)[self.cells]
+        found = np.ones(len(self.cells)) if apart.all() else self._probed_inflation()
+        return np.where(apart, self._design_effects()[self.cells], found) if apart.any() else found
+
+    def _design_effects(self) -> Floats:
+        """The inflation in plain tables that have survey weights but no gaps, which has a closed form."""
+        structure, shares, n = self._model.structure, self.tangent.tables, self._statistics.n_rows
+        squares = self._squares_and_weights[0] * n / max(n - 1, 1) + self._prior * self._usual_weights
+        scatter = squares * (1 - shares) ** 2 + (structure.row_totals(squares) - squares) * shares**2
+        plain = self.tangent.totals * shares * (1 - shares)
+        return np.divide(scatter, plain, out=np.ones(structure.size), where=plain > 0)
+
+    def _probed_inflation(self) -> Floats:
         size, before, after = self._model.structure.size, 0.0, 0.0
         rng, count = np.random.default_rng(0), len(self.cells) if self.is_small else _PROBES
         with progress("Measuring uncertainty", "probes", count) as advance:
@@ -117,10 +132,13 @@ class Information:
         return vectors - inside + priors + self._through_rows("score_scatter", vectors) * n / max(n - 1, 1)
 
     @cached_property
+    def _squares_and_weights(self) -> Floats:
+        return self._statistics.kept.sum(methodcaller("squares_and_weights"))
+
+    @cached_property
     def _usual_weights(self) -> Floats:
-        structure, kept = self._model.structure, self._statistics.kept
-        squares, weights = structure.row_totals(kept.sum(methodcaller("squares_and_weights")))
-        return np.divide(squares, weights, out=np.ones(structure.size), where=weights > 0)
+        squares, weights = self._model.structure.row_totals(self._squares_and_weights)
+        return np.divide(squares, weights, out=np.ones(len(weights)), where=weights > 0)
 
     def _through_rows(self, method: str, vectors: Floats) -> Floats:
         tangent = self.tangent

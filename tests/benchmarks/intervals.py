@@ -126,10 +126,11 @@ def random_queries(truth, n, rng, refits):
 
 def queries():
     heading(
-        "Random queries on published networks, at 200 / 2,000 rows (targets: 90% covered; 1.2 times as wide)",
+        "400 random queries on published networks, at 200 / 2,000 rows (targets: 90% covered; 1.2 times as wide)",
         *["Network", "Covered", "A plain bootstrap covers", "Width, as a multiple of the bootstrap's"],
     )
     groups = {name: [published(name)] * 80 for name in NETWORKS}
+    groups["mildew (80 queries)"] = groups.pop("mildew")[:16]  # a query there can take seconds
     groups["97 of bnRep"] = list(map(pf.load_bn, sorted(CORPUS.glob("bnrep/*.gz"))))
     for name, truths in groups.items():
         cells = []

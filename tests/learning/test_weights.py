@@ -61,6 +61,13 @@ def test_equal_survey_weights_change_no_estimate():
     )
 
 
+def test_the_prior_weighs_against_kishs_effective_sample_size():
+    rows = pd.DataFrame({"A": list("xyy"), "w": [400, 100, 100]})
+    fitted = pf.fit(pf.make_bn("A", rows), rows, weights=pf.Survey("w"), prior=pf.Smoothing(1))
+    assert "worth 2 cases" in repr(fitted)
+    assert pf.cpt(fitted, "A")["x"].item() == pytest.approx((4 / 3 + 1) / (2 + 2))
+
+
 def test_a_respondent_is_never_split_between_folds():
     """Each has a label of their own, so only a split could make a held-out label likelier than the others."""
     rows = pd.DataFrame({"A": [f"s{i}" for i in range(20)], "w": 2000})

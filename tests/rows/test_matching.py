@@ -62,3 +62,9 @@ def test_gaps_and_declared_states():
 def test_a_cell_is_never_guessed(states, cell):
     with pytest.raises(pf.PgmfitError, match="does not name one of the states"):
         pf.fit(network({"A": states}), pd.DataFrame({"A": [cell]}))
+
+
+@pytest.mark.parametrize("header", ["blood.pressure", "Blood_Pressure", "blood-pressure", "BloodPressure"])
+def test_what_separates_the_words_of_a_name_does_not_count(header):
+    bn = pf.make_bn([], states={"blood pressure": ["low", "high"]})
+    assert pf.fit(bn, pd.DataFrame({header: ["high"]})).counts("blood pressure").to_numpy().tolist() == [[0, 1]]

@@ -27,8 +27,11 @@ def cut(bn, do):
     return network(states, parents, tables | {name: np.equal(states[name], label) for name, label in do.items()})
 
 
+@pytest.mark.parametrize("past_the_core", [False, True])
 @pytest.mark.parametrize("seed", range(40))
-def test_every_kind_of_question_against_enumeration(seed):
+def test_every_kind_of_question_against_enumeration(seed, past_the_core, monkeypatch):
+    if past_the_core:
+        monkeypatch.setattr("pgmfit.inference.plan.MAX_INFERENCE_CELLS", 0)
     rng = np.random.default_rng(seed)
     bn = random_network(rng, 7, awkward=True, zeros=0.15, least=1 if seed % 5 == 0 else 2)
     states, names = states_of(bn), shuffled(rng, states_of(bn))
@@ -145,11 +148,25 @@ def test_the_limit_on_joint_states():
         pf.query(bn, list("ABCDEF"))
 
 
+def test_past_the_core_an_answer_has_no_interval_and_says_why(monkeypatch):
+    fitted = pf.fit(ASIA, pf.sample(ASIA, 100, seed=1))
+    right = pf.query(fitted, "lung", {"xray": "yes"})
+    monkeypatch.setattr("pgmfit.inference.plan.MAX_INFERENCE_CELLS", 0)
+    answer = pf.query(fitted, "lung", {"xray": "yes"})
+    pd.testing.assert_frame_equal(answer, right.assign(lower=np.nan, upper=np.nan))
+    assert "draws" in answer.attrs["notes"][0]
+    with pytest.raises(pf.PgmfitError, match="no interval"):
+        pf.sensitivity(fitted, "lung")
+    for given in ({"lung": "yes", "either": "no"}, {"lung": "yes", "tub": "no", "either": "no"}):
+        with pytest.raises(pf.PgmfitError, match="probability 0"):
+            pf.query(ASIA, "asia", given)
+
+
 def test_a_query_past_the_limit_of_inference_is_refused():
     pairs = {f"{a}-{b}": [str(a), str(b)] for a in range(30) for b in range(a)}
     bn = network(dict.fromkeys([*map(str, range(30)), *pairs], "xy"), pairs)
     assert pf.query(bn, "0", {"1-0": "x"})["estimate"].tolist() == [0.5, 0.5]
-    with pytest.raises(pf.PgmfitError, match="This query joins so many"):
+    with pytest.raises(pf.PgmfitError, match="this query needs about 10\\^9"):
         pf.query(bn, "0", dict.fromkeys(pairs, "x"))
 
 

@@ -56,6 +56,9 @@ MAX_SAMPLE_CELLS = 2**32
 MAX_INFERENCE_CELLS = 50_000_000
 """Cells that exact inference may visit for one row, or for one marginal."""
 
+MAX_QUERY_CELLS = 250_000_000
+"""Cells of the junction tree of one query. Its interval is bound by `MAX_INFERENCE_CELLS`."""
+
 MAX_QUERY_STATES = 100_000
 """Joint states of a query's targets."""
 

@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pgmfit.core.errors import TooCostlyError
-from pgmfit.core.limits import MAX_INFERENCE_CELLS
 from pgmfit.core.types import Floats
 from pgmfit.inference.circuit import Circuit, roots_of
 from pgmfit.inference.families import logarithm
 from pgmfit.inference.plan import Factors, plans
 from pgmfit.inference.rows import OpenFamilies
-from pgmfit.networks.structure import Structure
+from pgmfit.networks.structure import Network, Structure
 
 
 class Conditional:
@@ -50,13 +48,7 @@ class Conditional:
             tuple(tuple(position[i] for i in scope) for scope in scopes),
         )
         codes = np.array([[known.get(node, -1)] for node in position], structure.code_type)
-        try:
-            ((_, plan),) = plans(factors, codes, str)
-        except TooCostlyError:
-            raise TooCostlyError(
-                f"This query joins so many variables that its exact answer needs more than the limit of "
-                f"{MAX_INFERENCE_CELLS:,} cells. Ask for fewer targets, or leave out the most distant evidence."
-            ) from None
+        ((_, plan),) = plans(factors, codes, lambda _: "this query")
         roots = roots_of(plan)[1]
         self._families = OpenFamilies(Circuit(plan), roots, np.ones(len(roots)))
 
@@ -76,3 +68,14 @@ class Conditional:
 
     def _expect(self, tables: Floats, targets: Floats) -> Floats:
         return self._families.expect(np.concatenate([logarithm(tables[self._cells]), self._soft, targets]))
+
+
+def intervened(network: Network, forced: Mapping[int, int]) -> Network:
+    """The network in which these nodes have no parents, and are sure to be in these states."""
+    structure, values = network
+    parents = tuple(() if node in forced else listed for node, listed in enumerate(structure.parents))
+    tables = [
+        np.eye(1, card, forced[node])[0] if node in forced else values[structure.span(node)]
+        for node, card in enumerate(structure.cards)
+    ]
+    return Network(Structure(structure.names, structure.states, parents), np.concatenate(tables))

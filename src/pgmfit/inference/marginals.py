@@ -1,14 +1,15 @@
 """Joint marginals of small sets of variables, by pyAgrum's `LazyPropagation` on their ancestors."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyagrum as gum
 
 from pgmfit.core.errors import TooCostlyError, listing
-from pgmfit.core.limits import MAX_INFERENCE_CELLS
+from pgmfit.core.limits import MAX_INFERENCE_CELLS, MAX_QUERY_CELLS
 from pgmfit.core.types import Floats
 from pgmfit.networks.convert import array_of, build
 from pgmfit.networks.structure import Network, Structure
@@ -20,19 +21,29 @@ Members = tuple[int, ...]
 
 def marginals(network: Network, sets: Iterable[Members]) -> dict[Members, Floats]:
     """The marginal of each set, with its axes in the set's order. The arrays are shared: do not change them."""
-    structure = network.structure
+    cards, (cut, values) = network.structure.cards, _without_constants(network)
+    asked = {members: _varying(cut, members) for members in sets}
+    found = _propagate(cut, values.tobytes(), tuple(dict.fromkeys(filter(None, asked.values()))))
+    return {members: found[rest].reshape([cards[i] for i in members]) for members, rest in asked.items()}
 
-    # pyAgrum takes a variable with one state for evidence, and then mislabels its answers. So those are cut off.
-    def varying(members: Members) -> Members:
-        return tuple([node for node in members if structure.cards[node] > 1])
 
-    asked = {members: varying(members) for members in sets}
-    parents = tuple(varying(listed) if card > 1 else () for listed, card in zip(structure.parents, structure.cards))
-    kept = structure.per_cell(np.array(structure.cards) > 1)
-    kept[structure.offsets[:-1]] = True
-    cut = Structure(structure.names, structure.states, parents)
-    found = _propagate(cut, network.values[kept].tobytes(), tuple(dict.fromkeys(filter(None, asked.values()))))
-    return {members: found[rest].reshape([structure.cards[i] for i in members]) for members, rest in asked.items()}
+def posterior(network: Network, targets: Members, likelihoods: Mapping[int, Floats]) -> Floats | None:
+    """The targets' joint distribution, flat, given a likelihood for each state of some nodes; None if impossible."""
+    structure, members = network.structure, _varying(network.structure, targets)
+    evidence = {node: likelihoods[node].tolist() for node in _varying(structure, tuple(likelihoods))}
+    bn = build(_without_constants(network))
+    engine, cost = _engine(bn, structure.cards, [members or targets[:1]], evidence)
+    if cost > MAX_QUERY_CELLS:
+        raise TooCostlyError(
+            f"The exact answer to this query needs about 10^{math.log10(cost):.0f} cells, and the limit is "
+            f"{MAX_QUERY_CELLS:,}. Ask for fewer targets, or leave out the most distant evidence."
+        )
+    try:
+        if not engine.evidenceProbability():
+            return None
+        return _read(engine, structure, members).ravel() if members else np.ones(1)
+    except gum.IncompatibleEvidence:
+        return None
 
 
 def family_marginals(network: Network) -> Floats:
@@ -54,16 +65,7 @@ def _propagate(structure: Structure, values: bytes, sets: tuple[Members, ...]) -
     bn = build(Network(structure, np.frombuffer(values).copy()))
     waiting = [sets]
     while waiting and (group := waiting.pop()):
-        engine = gum.LazyPropagation(bn)
-        engine.setNumberOfThreads(1)
-        engine.addTarget(group[0][0])
-        for members in group:
-            if len(members) == 1:
-                engine.addTarget(members[0])
-            else:
-                engine.addJointTarget(set(members))
-        tree = engine.junctionTree()
-        cost = sum(math.prod(structure.cards[node] for node in tree.clique(i)) for i in tree.nodes())
+        engine, cost = _engine(bn, structure.cards, group, {})
         if cost > _CHEAP_CELLS and len(group) > 1:
             waiting += [group[: len(group) // 2], group[len(group) // 2 :]]
             continue
@@ -74,7 +76,43 @@ def _propagate(structure: Structure, values: bytes, sets: tuple[Members, ...]) -
                 "For an estimate, use distance()."
             )
         engine.makeInference()
-        for members in group:
-            tensor = engine.posterior(members[0]) if len(members) == 1 else engine.jointPosterior(set(members))
-            found[members] = array_of(tensor, [structure.names[node] for node in members]).copy()
+        found |= {members: _read(engine, structure, members) for members in group}
     return found
+
+
+def _varying(structure: Structure, members: Members) -> Members:
+    return tuple([node for node in members if structure.cards[node] > 1])
+
+
+def _without_constants(network: Network) -> Network:
+    """PyAgrum takes a variable with one state for evidence, and then mislabels its answers. So those are cut off."""
+    structure = network.structure
+    parents = tuple(
+        _varying(structure, listed) if card > 1 else () for listed, card in zip(structure.parents, structure.cards)
+    )
+    kept = structure.per_cell(np.array(structure.cards) > 1)
+    kept[structure.offsets[:-1]] = True
+    return Network(Structure(structure.names, structure.states, parents), network.values[kept])
+
+
+def _engine(
+    bn: gum.BayesNet, cards: Sequence[int], sets: Sequence[Members], evidence: dict[int, Any]
+) -> tuple[gum.LazyPropagation, int]:
+    """Ready to propagate, with the cells of its junction tree."""
+    engine = gum.LazyPropagation(bn)
+    engine.setNumberOfThreads(1)
+    engine.addTarget(sets[0][0])
+    for members in sets:
+        if len(members) == 1:
+            engine.addTarget(members[0])
+        else:
+            engine.addJointTarget(set(members))
+    for node, likelihoods in evidence.items():
+        engine.addEvidence(node, likelihoods)
+    tree = engine.junctionTree()
+    return engine, sum(math.prod(cards[node] for node in tree.clique(i)) for i in tree.nodes())
+
+
+def _read(engine: gum.LazyPropagation, structure: Structure, members: Members) -> Floats:
+    tensor = engine.posterior(members[0]) if len(members) == 1 else engine.jointPosterior(set(members))
+    return array_of(tensor, [structure.names[node] for node in members]).copy()

@@ -9,16 +9,18 @@ import pandas as pd
 
 from pgmfit.core import checks
 from pgmfit.core.display import progress
-from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.limits import MAX_QUERY_STATES
+from pgmfit.core.errors import PgmfitError, TooCostlyError, listing, quote
+from pgmfit.core.limits import MAX_INFERENCE_CELLS, MAX_QUERY_STATES
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Floats
-from pgmfit.inference.conditional import Conditional
+from pgmfit.inference.conditional import Conditional, intervened
+from pgmfit.inference.marginals import posterior
 from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
-from pgmfit.networks.structure import Structure
+from pgmfit.networks.structure import Network, Structure
 from pgmfit.nodes.model import Tangent
 from pgmfit.rows.codes import state_named
 
+_TOO_COSTLY = f"its slopes need over {MAX_INFERENCE_CELLS:,} cells. Query some of the fit's draws, and take quantiles."
 _BATCH_CELLS = 2**18
 _SHARPEST = 1e12
 """The most cases that a Beta distribution is given, past which its quantiles fail."""
@@ -38,10 +40,19 @@ class Question:
             raise PgmfitError(
                 f"The targets have {size:,} joint states, and the limit is {MAX_QUERY_STATES:,}. Ask for fewer."
             )
-        self._conditional, self._facts = Conditional(structure, self._targets, evidence, forced), {**do, **given}
+        self._evidence, self._forced, self._facts = evidence, forced, {**do, **given}
+        try:
+            self._conditional: Conditional | None = Conditional(structure, self._targets, evidence, forced)
+        except TooCostlyError:
+            self._conditional = None
 
     def answer(self, tables: Floats) -> pd.DataFrame:
-        if (probabilities := self._conditional.probabilities(tables)) is None:
+        if self._conditional is not None:
+            probabilities = self._conditional.probabilities(tables)
+        else:  # pyAgrum takes less memory for each cell, but gives no slopes
+            network = intervened(Network(self._structure, tables), self._forced)
+            probabilities = posterior(network, tuple(self._targets), self._evidence)
+        if probabilities is None:
             raise PgmfitError(
                 f"The network gives probability 0 to {quote(self._facts)}, so nothing follows from it. Check the "
                 "evidence, or fit with a prior, which leaves no zeros."
@@ -64,6 +75,10 @@ class Question:
         from scipy.special import betaincinv
 
         frame, ends = self.answer(uncertainty.model.values), []
+        if self._conditional is None:
+            frame["lower"] = frame["upper"] = np.nan
+            frame.attrs["notes"] = [f"No interval: {_TOO_COSTLY}"]
+            return frame
         tails = np.array([[1 - level], [1 + level]]) / 2
         for found, parts in self._by_batch(uncertainty):
             plain = [(slopes**2).sum(axis=1) for _, slopes in found]
@@ -93,6 +108,8 @@ class Question:
     def _by_batch(self, uncertainty: Uncertainty) -> Iterator[tuple[list[tuple[Floats, Floats]], Floats]]:
         """For some states at a time: probabilities and slopes under each reference, and the variance by cell."""
         model, conditional = uncertainty.model, self._conditional
+        if conditional is None:
+            raise TooCostlyError(f"This answer has no interval: {_TOO_COSTLY}")
         tangents = [Tangent(model.nodes, counts, model.values) for counts in uncertainty.references]
         with progress("Measuring uncertainty", "states", conditional.size) as advance:
             for batch in spans(conditional.size, _BATCH_CELLS // model.structure.size):

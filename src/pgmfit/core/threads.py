@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,13 +20,29 @@ def workers() -> int:
     return min(cores or 1, _MOST_WORKERS)
 
 
+@contextmanager
+def _pool(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool for a generator to hold. Its threads are joined at the end, unless the generator is dropped midway.
+
+    The garbage collector may do the dropping, in any thread and under any lock, where a join would never return.
+    """
+    pool, dropped = ThreadPoolExecutor(count), False
+    try:
+        yield pool
+    except GeneratorExit:
+        dropped = True
+        raise
+    finally:
+        pool.shutdown(wait=not dropped)
+
+
 def threaded(work: Callable[[T], R], items: Sequence[T], cells: float) -> Iterator[R]:
     """`map`, in threads if the job's `cells` repay starting them. Few results wait at any time."""
     count = workers()
     if cells < _WORTH_A_THREAD or min(count, len(items)) == 1:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(count) as pool:
+    with _pool(count) as pool:
         waiting: deque[Future[R]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
@@ -35,9 +52,12 @@ def threaded(work: Callable[[T], R], items: Sequence[T], cells: float) -> Iterat
             yield waiting.popleft().result()
 
 
-def one_ahead(items: Iterator[T]) -> Generator[T]:
-    """The items, each fetched in a thread while the caller works on the one before. None of them may be None."""
-    with ThreadPoolExecutor(1) as pool:
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The items, each fetched in a thread while the caller works on the one before. None of them may be None.
+
+    A last fetch may outlive the caller, so `items` must open and close any file by itself.
+    """
+    with _pool(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)

@@ -1,6 +1,7 @@
 """What curves and cross-validation share: the rows in memory, a model per prior, and tidy frames of scores."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,17 @@ def all_rows(model: Model, data: Data, given: Any = None) -> WeightedRows:
     """A whole table, in the pieces that may be dealt out: single cases, or a survey's respondents."""
     (data, wanted), weights = model.request(data), Weights.of(given)
     parts, shares, cases = [], [], 0.0
-    for chunk in weights.weigher(data)(chunks(data, weights.added_to(wanted))):
-        rows, own = model.read(chunk), np.ones(chunk.n_rows) if chunk.weights is None else chunk.weights
-        if weights.kind:
-            pieces = own > 0 if weights.kind == "survey" else np.ceil(own)
-            if (cases := cases + pieces.sum()) * (len(rows) * rows.itemsize + 8) > MAX_SAMPLE_CELLS:
-                raise PgmfitError(f"The weights pass the limit of {MAX_SAMPLE_CELLS:,} cells. Scale them down.")
-            repeats = pieces.astype(int)
-            rows, own = np.repeat(rows, repeats, axis=1), np.repeat(own / np.maximum(repeats, 1), repeats)
-        parts.append(rows)
-        shares.append(own)
+    with closing(chunks(data, weights.added_to(wanted))) as read:
+        for chunk in weights.weigher(data)(read):
+            rows, own = model.read(chunk), np.ones(chunk.n_rows) if chunk.weights is None else chunk.weights
+            if weights.kind:
+                pieces = own > 0 if weights.kind == "survey" else np.ceil(own)
+                if (cases := cases + pieces.sum()) * (len(rows) * rows.itemsize + 8) > MAX_SAMPLE_CELLS:
+                    raise PgmfitError(f"The weights pass the limit of {MAX_SAMPLE_CELLS:,} cells. Scale them down.")
+                repeats = pieces.astype(int)
+                rows, own = np.repeat(rows, repeats, axis=1), np.repeat(own / np.maximum(repeats, 1), repeats)
+            parts.append(rows)
+            shares.append(own)
     every = np.concatenate(shares) if weights.kind in ("survey", "cases") else None
     return WeightedRows(np.concatenate(parts, axis=1), every, weights.kind == "survey")
 

@@ -47,7 +47,7 @@ def lines_of(text: TextFile) -> Generator[str]:
             yield line
 
 
-def delimited_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+def delimited_chunks(file: File, wanted: Wanted) -> Generator[Chunk]:
     text, head, size = opened_text(file), [], 0
     with explained("read", file.path, pa.ArrowException, csv.Error):
         with closing(lines_of(text)) as lines:
@@ -99,9 +99,12 @@ class _Table:
     layout: Layout
 
     def batches(self, bytes_above: int) -> Iterator[list[pa.Array]]:
-        try:
+        def parsed() -> Iterator[list[pa.Array]]:
             with closing(self.text.utf8_blocks()) as pieces:
-                yield from one_ahead(BlockParser(self.layout).batches(pieces, bytes_above))
+                yield from BlockParser(self.layout).batches(pieces, bytes_above)
+
+        try:
+            yield from one_ahead(parsed())
         except MalformedError:
             self._check()
             self._check(strict=True)

@@ -5,7 +5,6 @@ column that one part lacks with gaps. So the parts are listed here, and each is 
 """
 
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -58,19 +57,21 @@ def parquet_chunks(file: File, wanted: Wanted, constants: dict[str, str] | None 
 
     refuse_options(file, "Parquet", "encoding", "separator", "columns", "sheet")
     with explained("read", path := file.path, pa.ArrowException):
-        schema = pq.read_schema(path)
+        schema, metadata = pq.read_schema(path), pq.read_metadata(path)
         constants = {key: value for key, value in (constants or {}).items() if key not in schema.names}
         read, unread = columns_to_read([*schema.names, *constants], wanted, str(path))
         names = [name for name in read if name not in constants] or schema.names[:1]
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]
         rows = min(max(_BATCH_CELLS // max(len(names), 1), 2**12), CHUNK_ROWS)
-        with pq.ParquetFile(path, read_dictionary=texts, pre_buffer=False) as opened:
-            groups = map(opened.metadata.row_group, range(opened.num_row_groups))
-            check_allowance(file, max((group.total_byte_size for group in groups), default=0))
-            check_allowance(file, opened.metadata.num_rows * len(names) // _CELLS_PER_BYTE)
-            batches = one_ahead(opened.iter_batches(rows, columns=names))
-            filled = batches if opened.metadata.num_rows else [schema.empty_table().select(names)]
-            columns = ([*b.columns, *(pa.repeat(value, len(b)) for value in constants.values())] for b in filled)
-            header = [*names, *constants]
-            with closing(batches):  # its thread must end before the file is closed
-                yield from batch_chunks(header, columns, wanted, str(path), file=file, unread=unread, coded=set(texts))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        check_allowance(file, max((group.total_byte_size for group in groups), default=0))
+        check_allowance(file, metadata.num_rows * len(names) // _CELLS_PER_BYTE)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with pq.ParquetFile(path, metadata=metadata, read_dictionary=texts, pre_buffer=False) as opened:
+                yield from opened.iter_batches(rows, columns=names)
+
+        filled = one_ahead(batches()) if metadata.num_rows else [schema.empty_table().select(names)]
+        columns = ([*b.columns, *(pa.repeat(value, len(b)) for value in constants.values())] for b in filled)
+        header = [*names, *constants]
+        yield from batch_chunks(header, columns, wanted, str(path), file=file, unread=unread, coded=set(texts))

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -84,7 +85,7 @@ def scan(
         summed, on_workers = scan_partitions(data, wanted, work, prepare)
         return summed, Kept.of(on_workers)
     spool = Spool()
-    with progress("Reading", "rows") as advance:
+    with progress("Reading", "rows") as advance, closing(chunks(data, wanted)) as read:
 
         def summand(chunk: Chunk) -> T:
             result, items = work(chunk)
@@ -92,7 +93,7 @@ def scan(
             advance(chunk.n_rows)
             return result
 
-        return reduce(add, map(summand, prepare(chunks(data, wanted)))), Kept.of(spool)
+        return reduce(add, map(summand, prepare(read))), Kept.of(spool)
 
 
 def total(data: Data, wanted: Wanted, work: Callable[[Chunk], T]) -> T:

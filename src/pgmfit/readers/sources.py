@@ -3,7 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -37,7 +39,7 @@ def existing_file(data: Data) -> File:
     return file
 
 
-def chunks(data: Data, wanted: Wanted, origin: str = "the data", *, whole: bool = True) -> Iterator[Chunk]:
+def chunks(data: Data, wanted: Wanted, origin: str = "the data", *, whole: bool = True) -> Generator[Chunk]:
     """At least one chunk, which may have no rows. `whole` says that the data are not just a part of the source."""
     if isinstance(data, Iterator) and not isinstance(data, _NOT_TABLES) and not _speaks_arrow(data):
         first = list(islice(data, 1))
@@ -45,7 +47,8 @@ def chunks(data: Data, wanted: Wanted, origin: str = "the data", *, whole: bool 
     read, chunk = _chunks(data, wanted, origin), None
     source = Source()
     if whole and not isinstance(data, Iterator) and not hasattr(data, "read_next_batch"):
-        source.again = lambda: read if isinstance(read, list) else _chunks(data, wanted, origin)
+        # No chunk may lead back to a running reader: the cycle would keep its file open after an error.
+        source.again = read.copy if isinstance(read, list) else partial(_chunks, data, wanted, origin)
     for number, chunk in enumerate(read):
         chunk.source, chunk.leading = source, whole and not number
         yield without_empty_rows(chunk, wanted)
@@ -76,8 +79,6 @@ def _chunks(data: Data, wanted: Wanted, origin: str, *, nested: bool = False) ->
 
 
 def _file_chunks(file: File, wanted: Wanted) -> Iterable[Chunk]:
-    from pgmfit.readers.delimited import delimited_chunks
-
     wanted = wanted._replace(mentioned=tuple(filter(None, file.gaps)))
     if file.path.is_dir():
         return folder_chunks(file, wanted)
@@ -92,4 +93,11 @@ def _file_chunks(file: File, wanted: Wanted) -> Iterable[Chunk]:
             return arff_chunks(file, wanted)
         case formats.STATA | formats.SPSS:
             return labelled_chunks(file, wanted, kind)
-    return refusing_stray_rows(delimited_chunks(file, wanted))
+    return _text_chunks(file, wanted)
+
+
+def _text_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+    from pgmfit.readers.delimited import delimited_chunks
+
+    with closing(delimited_chunks(file, wanted)) as read:
+        yield from refusing_stray_rows(read)

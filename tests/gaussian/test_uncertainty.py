@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import t
 
 import pgmfit as pf
 
@@ -12,16 +13,28 @@ def test_a_query_on_the_complete_graph_is_a_regression():
     given, n = {"algebra": 70.0, "vectors": 30.0}, len(MARKS)
     design, point = np.c_[np.ones(n), MARKS[list(given)]], np.array([1, *given.values()])
     slopes, (squares,), *_ = np.linalg.lstsq(design, MARKS["statistics"])
-    mean, error = point @ slopes, np.sqrt(squares / n * point @ np.linalg.solve(design.T @ design, point))
+    mean, error = point @ slopes, np.sqrt(squares / (n - 3) * point @ np.linalg.solve(design.T @ design, point))
     answer = pf.query(pf.fit_ggm([list(MARKS)], MARKS), ["statistics", "analysis"], given)
-    right = [mean, mean - 1.959964 * error, mean + 1.959964 * error, np.sqrt(squares / n)]
+    right = [mean, *t.interval(0.95, n - 3, mean, error), np.sqrt(squares / n)]
     assert answer.loc["statistics"].tolist() == pytest.approx(right)
+
+
+def test_queries_cover_with_ten_rows():
+    truth, given = pf.fit_ggm(CLIQUES, MARKS), {"vectors": 70, "analysis": 30, "statistics": 60}
+    right, fits = (
+        pf.query(truth, "algebra", given).iloc[0, 0],
+        (pf.fit_ggm(CLIQUES, truth.sample(10, seed=s)) for s in range(200)),
+    )
+    answers = pd.concat(pf.query(fit, "algebra", given) for fit in fits)
+    assert 0.92 <= ((answers["lower"] <= right) & (right <= answers["upper"])).mean() <= 0.99
 
 
 def test_parameters_are_the_mean_and_a_line_of_the_precision():
     fitted = pf.fit_ggm(CLIQUES, MARKS)
     found, edges = fitted.parameters("mechanics").set_index("term"), fitted.summary()[:2]
     assert found.loc["mean", "standard_error"] == pytest.approx(MARKS["mechanics"].sem(ddof=0))
+    right = t.interval(0.95, 87, MARKS["mechanics"].mean(), MARKS["mechanics"].sem())
+    assert found.loc["mean", ["lower", "upper"]].tolist() == pytest.approx(right)
     assert found.loc["precision", "estimate"] == pytest.approx(fitted.precision.iloc[0, 0])
     assert found["lower"][2:].to_dict() == pytest.approx(dict(zip(edges["second"], edges["lower"])))
 
@@ -54,6 +67,7 @@ def test_merging_and_forgetting():
         (lambda fit: fit.merge(pf.fit_ggm([list(MARKS)], MARKS)), "different edges"),
         (lambda fit: fit.update(MARKS, weights=pf.Survey(np.ones(88))), "weights"),
         (lambda fit: pf.fit_ggm(CLIQUES, covariance=fit.covariance).draw(1), "n="),
+        (lambda fit: pf.fit_ggm(CLIQUES, covariance=fit.covariance, mean=0).update(MARKS, forget=0.1), "n="),
         (lambda fit: pf.query(pf.fit_ggm(CLIQUES, covariance=fit.covariance, n=88), "algebra"), "mean="),
     ],
 )

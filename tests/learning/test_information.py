@@ -89,8 +89,32 @@ def test_intervals_do_not_depend_on_where_the_rows_are_or_what_stands_beside_the
         for start in range(100, 5000, 100) if where == "updates" else ():
             fitted = fitted.update(rows[start : start + 100])
         fitted = pickle.loads(pickle.dumps(fitted)) if where == "pickle" else fitted
+        slack = 2e-3 if where == "large table" else 1e-3  # the light priors lean on the rest of the network
         for ask in (lambda fit: fit.summary(nodes=["A", "B"]), lambda fit: pf.query(fit, "B", {"A": "y"})):
-            pd.testing.assert_frame_equal(ask(fitted)[["lower", "upper"]], ask(right)[["lower", "upper"]], atol=1e-3)
+            pd.testing.assert_frame_equal(ask(fitted)[["lower", "upper"]], ask(right)[["lower", "upper"]], atol=slack)
+
+
+@pytest.mark.parametrize("prior", [None, "auto", pf.Smoothing(10)])
+@pytest.mark.parametrize("gaps", [100, 1000])
+def test_gaps_that_tell_nothing_change_no_interval(gaps, prior):
+    """EM fills them from the prior, which must not come back as data."""
+    bn, seen = network({"X": "ab", "Y": "ny"}, {"Y": "X"}), pd.DataFrame({"X": list("ab" * 20), "Y": list("nnny" * 10)})
+    plain, padded = (pf.fit(bn, [seen, seen.iloc[[0] * n].assign(Y=None)], prior=prior) for n in (0, gaps))
+    ends = ["lower", "upper"]
+    assert padded.parameters("Y")[ends].to_numpy() == pytest.approx(plain.parameters("Y")[ends].to_numpy(), abs=1e-3)
+    answers = [pf.query(fit, "Y", {"X": "a"}).loc["y", ends].tolist() for fit in (padded, plain)]
+    assert answers[0] == pytest.approx(answers[1], abs=0.02)
+    drawn = [bn.cpt("Y").toarray()[0, 1] for bn in padded.draw(600)]
+    assert np.quantile(drawn, [0.025, 0.975]) == pytest.approx([0, 0.117], abs=0.03)
+
+
+def test_rows_of_weight_zero_change_nothing():
+    bn = network(dict.fromkeys("HXY", "ab"), {"X": "H", "Y": "H"})
+    rows = pf.sample(pf.randomize(bn, seed=1), 50, seed=1).assign(w=1)
+    for kept, idle in [(rows, rows[:1].assign(H=None, w=0)), (rows.assign(H=None), rows[:1].assign(w=0))]:
+        fits = [pf.fit(bn, source, weights="w") for source in (kept, [kept, idle], pd.concat([kept, idle]))]
+        for other in fits[1:]:
+            pd.testing.assert_frame_equal(other.parameters("X"), fits[0].parameters("X"))
 
 
 def test_only_the_nodes_asked_about_are_measured(monkeypatch):

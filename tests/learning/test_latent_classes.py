@@ -46,14 +46,18 @@ def test_a_model_that_is_not_identified_says_so(items, classes, words):
     assert fitted.summary()["lower"].isna().all()
     inside = pf.query(fitted, "class", {"A": 1})
     assert inside["lower"].isna().all()
-    assert "do not identify" in inside.attrs["notes"][0]
+    assert "Not identified" in inside.attrs["notes"][0]
     for refused in (lambda: fitted.draw(1), lambda: pf.sensitivity(fitted, "class"), lambda: pf.rows_needed(fitted, 1)):
         with pytest.raises(pf.PgmfitError, match="identif"):
             refused()
 
 
-def test_what_is_identified_keeps_its_interval():
-    fitted, plain = of_values(2, VALUES[["A", "B", "n"]]), pf.fit(pf.make_bn("B -> A", VALUES), VALUES, weights="n")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_what_is_identified_keeps_its_interval(classes):
+    fitted, plain = (
+        of_values(classes, VALUES[["A", "B", "n"]]),
+        pf.fit(pf.make_bn("B -> A", VALUES), VALUES, weights="n"),
+    )
     answers = [pf.query(fit, "A", {"B": 1}).to_numpy() for fit in (fitted, plain)]
     assert answers[0] == pytest.approx(answers[1], abs=0.02)
     beside = network({"H": "ab"} | dict.fromkeys("ABC", "12"), {"A": "H", "B": "H"})
@@ -70,9 +74,11 @@ def test_fixed_tables_can_identify_a_model():
 
 
 def test_both_sides_of_the_limit_on_checking(monkeypatch):
-    for limit, words in [(10, "only 3 of 5"), (9, "too large to check")]:
+    for limit, words in [(10, "only 3 of 5"), (9, "too many to check")]:
         monkeypatch.setattr("pgmfit.learning.identification.MAX_IDENTIFICATION_CELLS", limit)
-        assert words in repr(of_values(2, VALUES[["A", "B", "n"]]))
+        fitted = of_values(2, VALUES[["A", "B", "n"]])
+        assert words in repr(fitted)
+        assert np.isnan([*fitted.summary()["lower"], *pf.query(fitted, "class")["lower"]]).all()
 
 
 def test_intervals_cover():
@@ -99,6 +105,11 @@ def test_a_start_names_the_classes():
     assert pf.cpt(fitted.update(VALUES), "class").iloc[0, 0] < 0.5
     again = of_values(2, start=first)
     assert (again.n_iter < 5, difference(again, first) < 1e-4) == (True, True)
+
+
+def test_a_start_that_does_not_tell_the_classes_apart_is_not_the_end():
+    fitted = of_values(2, start=latent_classes(VALUES, 2), prior=None)
+    assert pf.log_likelihood(fitted, VALUES) @ VALUES["n"] == pytest.approx(-504.46767)
 
 
 def test_the_number_of_starts(monkeypatch):

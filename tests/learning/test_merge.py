@@ -59,6 +59,58 @@ def test_sites_that_number_hidden_classes_differently():
         sent(first, rows=False).merge(sent(second, rows=False))
 
 
+LATENT = network(
+    dict.fromkeys("HWXYZ", "ab"),
+    dict.fromkeys("WXYZ", "H"),
+    {"H": [0.3, 0.7]} | dict.fromkeys("WXYZ", (0.9, 0.1, 0.2, 0.8)),
+)
+
+
+@pytest.mark.parametrize("naming", [{"fixed": "X"}, {"start": LATENT}, {"prior": pf.Expert(LATENT, 5)}])
+def test_named_hidden_states_keep_their_meaning_without_the_rows(naming):
+    rows = pf.sample(LATENT, 4000, seed=1)
+    unlabelled = rows.assign(H=None)
+    named, numbered = pf.fit(LATENT, unlabelled[:2000], **naming), sent(pf.fit(LATENT, unlabelled[2000:]), rows=False)
+    for refused in (lambda: named.merge(numbered), lambda: numbered.update(rows[:1])):
+        with pytest.raises(pf.PgmfitError, match="numbered the states of 'H'"):
+            refused()
+    assert difference(sent(named, rows=False).update(rows[:1]), named) < 0.005
+    assert difference(numbered.merge(named), numbered) < 0.03
+
+
+def test_the_first_fits_prior_counts_also_without_the_rows():
+    rows, expert = pf.sample(TRUTH, 2000, seed=1, missing=0.05), pf.Expert(pf.datasets.asia(), 1000)
+    for own, other in [(pf.Smoothing(1), expert), (expert, "auto")]:
+        first, second = pf.fit(TRUTH, rows[:1000], prior=own), pf.fit(TRUTH, rows[1000:], prior=other)
+        rough, right, wrong = first.merge(sent(second, rows=False)), first.merge(second), second.merge(first)
+        assert difference(rough, right) < 0.15 * difference(wrong, right)
+
+
+def test_sites_that_never_saw_two_variables_together():
+    bn = network({"A": "xy", "B": "xy"}, {"B": "A"}, {"B": [0.95, 0.05, 0.05, 0.95]})
+    merged = pf.fit(bn, pf.sample(bn, 500, seed=1), hidden="A").merge(
+        pf.fit(bn, pf.sample(bn, 500, seed=2), hidden="B")
+    )
+    assert "only 2 of 3 parameters" in repr(merged)
+    assert merged.summary()["lower"].isna().tolist() == [False] * 2 + [True] * 4
+    assert pf.query(merged, "B").iloc[0].tolist() == pytest.approx([0.5, 0.456, 0.544], abs=0.04)
+
+
+def test_rows_that_fixed_tables_rule_out():
+    bn = network(dict.fromkeys("ABC", "xy"), {"B": "A", "C": "B"}, dict.fromkeys("BC", (1, 0, 0, 1)))
+    other = pf.fit(bn, pd.DataFrame({"A": ["x"], "B": None, "C": "y"}))
+    with pytest.raises(pf.PgmfitError, match="probability 0"):
+        pf.fit(bn, pf.sample(bn, 9), fixed=["B", "C"]).merge(other)
+
+
+def test_an_update_may_lack_a_column_or_bring_one():
+    rows = pf.sample(TRUTH, 600, seed=1)
+    lacking, whole = rows[:300].drop(columns="lung"), pf.fit(TRUTH, rows.assign(lung=rows["lung"][300:]))
+    assert_same(pf.fit(TRUTH, rows[300:]).update(lacking, hidden="lung"), whole)
+    assert_same(brought := pf.fit(TRUTH, lacking, hidden="lung").update(rows[300:], hidden=[]), whole)
+    assert brought.hidden == ()
+
+
 def test_a_site_that_sent_no_rows_gives_an_approximation_that_says_so():
     rows = pf.sample(TRUTH, 4000, seed=1, missing=0.2)
     merged, whole = pf.fit(TRUTH, rows[:2000]).merge(sent(pf.fit(TRUTH, rows[2000:]), rows=False)), pf.fit(TRUTH, rows)
@@ -73,6 +125,7 @@ def test_a_site_that_sent_no_rows_gives_an_approximation_that_says_so():
     [
         (network({"A": "xy", "B": "xy"}), "'B' has the parents"),
         (network({"A": "01", "B": "xy"}, {"B": "A"}), "'A' has the states"),
+        (network({"A": "Xy", "B": "xy"}, {"B": "A"}), "other spellings"),
         (None, "Expected"),
     ],
 )

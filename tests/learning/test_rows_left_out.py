@@ -24,6 +24,8 @@ def test_rows_are_written_only_when_asked(survey):
         fitted.save("with rows.json", rows=True)
         sizes.append([len(pickle.dumps(fitted)), *(Path(f).stat().st_size for f in ("plain.json", "with rows.json"))])
     assert (np.divide(*sizes[::-1]) < 1.35).tolist() == [True, True, False]
+    with pytest.raises(pf.PgmfitError, match="bool"):
+        fitted.save("plain.json", rows="no")
     assert json.loads(Path("plain.json").read_text())["fit"]["rows"] is None
     saved = json.loads(Path("with rows.json").read_text())["fit"]["rows"]["codes"]
     kept = rows.drop(columns="w")[rows.isna().any(axis=1) | survey].dropna(how="all")

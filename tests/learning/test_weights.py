@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,29 @@ def test_the_prior_weighs_against_kishs_effective_sample_size():
     assert pf.cpt(fitted, "A")["x"].item() == pytest.approx((4 / 3 + 1) / (2 + 2))
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_an_oversampled_group_counts_for_its_own_respondents(missing):
+    """Its weights are 300 times smaller, but the same for all its members, so they change nothing within it."""
+    rows = pf.sample(TRUTH, 1000, seed=1)
+    rows["B"] = rows["B"].mask(np.arange(1000) < 1000 * missing)
+    weighted, plain = pf.fit(TRUTH, rows, weights=pf.Survey(np.where(rows["A"] == "x", 1, 300))), pf.fit(TRUTH, rows)
+    for fit in (weighted, pickle.loads(pickle.dumps(weighted))):
+        for ask in (
+            lambda fit: fit.summary(nodes="B").drop(columns="count"),
+            lambda fit: pf.query(fit, "B", {"A": "x"}),
+        ):
+            pd.testing.assert_frame_equal(ask(fit), ask(plain), atol=2e-3)
+        drawn = [bn.cpt("B").toarray()[0, 0] for bn in fit.draw(500)]
+        assert np.quantile(drawn, [0.025, 0.975]) == pytest.approx(ask(plain).iloc[0, 1:].tolist(), abs=0.012)
+
+
+def test_validating_a_fit_takes_its_column_of_weights():
+    bn = pf.make_bn("met_target -> award", SCHOOLS)
+    fitted = pf.fit(bn, SCHOOLS, weights=pf.Survey("weight"))
+    for call in (pf.cross_validate, pf.holdout_curve):
+        assert call(fitted, SCHOOLS).equals(call(bn, SCHOOLS, weights=pf.Survey("weight")))
+
+
 def test_a_respondent_is_never_split_between_folds():
     """Each has a label of their own, so only a split could make a held-out label likelier than the others."""
     rows = pd.DataFrame({"A": [f"s{i}" for i in range(20)], "w": 2000})
@@ -112,6 +137,7 @@ def test_fractional_weights_of_version_1_are_cases():
         (pf.Survey([1, -1]), "at least 0"),
         (pf.Survey([1, np.nan]), "finite"),
         (pf.Survey([0, 0]), "all 0"),
+        (pf.Survey([1, 1e170]), "too large"),
         (pf.Survey([1]), "1 weights"),
         (pf.Survey("wt"), "wt"),
         (pf.Cases(None), "weights must be"),

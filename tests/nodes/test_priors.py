@@ -32,3 +32,11 @@ def test_an_expert_is_matched_by_name(engine):
 def test_bad_priors(make):
     with pytest.raises(pf.PgmfitError):
         make()
+
+
+def test_changing_an_expert_later_does_not_change_the_fit():
+    asia = pf.datasets.asia()
+    expert = pf.Expert(asia, 5)
+    fitted = pf.fit(asia, pf.sample(asia, 9), prior=expert)
+    expert.weight = 500
+    assert fitted.prior == pf.Expert(asia, 5)

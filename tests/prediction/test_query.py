@@ -109,7 +109,15 @@ def test_the_same_call_gives_the_same_numbers():
 def test_labels_are_read_as_in_data():
     rows = pd.DataFrame({"A": [1, 2, 2, 2], "B": [True, True, False, True]})
     fitted = pf.fit(pf.make_bn("A -> B", rows), rows, prior=None)
-    for given in ({"A": 2}, {"A": 2.0}, {"A": "2"}, {"A": (2,)}, {"A": np.array([2])}, rows.iloc[1][["A"]]):
+    for given in (
+        {"A": 2},
+        {"A": 2.0},
+        {"A": "2"},
+        {"A": (2,)},
+        {"A": np.array([2])},
+        rows.iloc[1][["A"]],
+        {"A": 2, "B": np.nan},
+    ):
         assert pf.query(fitted, "B", given).loc["True", "estimate"] == pytest.approx(2 / 3)
 
 
@@ -119,7 +127,7 @@ def test_labels_are_read_as_in_data():
         ("lugn", {}, "Did you mean 'lung'"),
         ("lung", {"given": {"smoking": "yes"}}, "Did you mean 'smoke'"),
         ("lung", {"given": {"smoke": "often"}}, "'smoke' has no state 'often'.*'yes', 'no'"),
-        ("lung", {"given": {"smoke": None}}, "'smoke'"),
+        ("lung", {"do": {"smoke": None}}, "'smoke'"),
         ("lung", {"given": {"lung": "yes"}}, "'lung' is"),
         ("lung", {"do": {"lung": "yes"}}, "'lung' is"),
         ("lung", {"given": {"smoke": "yes"}, "do": {"smoke": "no"}}, "'smoke' is"),
@@ -180,3 +188,14 @@ def test_predictions_from_a_dict_or_a_few_columns():
     for slip in (rows.rename(columns={"smoke": "smokes"}), {"smokes": "yes"}, pd.DataFrame({"colour": ["red"]})):
         with pytest.raises(pf.PgmfitError, match=r"smokes|no column"):
             pf.predict_proba(ASIA, slip, "lung")
+
+
+def test_short_or_numbered_names_are_not_taken_for_slips():
+    bn = network(dict.fromkeys(["D", "q10", "q11", "T"], "xy"))
+    assert pf.predict_proba(bn, pd.DataFrame({"q11": ["x"], "q12": "x", "id": 1}), "T")["x"].tolist() == [0.5]
+
+
+def test_one_row_may_give_a_hidden_variable():
+    fitted = pf.fit(ASIA, pf.sample(ASIA, 200, seed=1), hidden="smoke", fixed=["smoke", "lung"])
+    for row in ({"smoke": "yes"}, pd.Series({"smoke": "yes"})):
+        assert pf.predict_proba(fitted, row, "lung")["yes"].tolist() == pytest.approx([0.1])

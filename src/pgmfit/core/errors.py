@@ -49,6 +49,10 @@ class NoEstimateError(PgmfitError):
     """The likelihood of these rows has no maximum. Curves catch this."""
 
 
+class UnknownModelError(PgmfitError):
+    """A saved fit names a node model whose class has not been imported."""
+
+
 class RowsLostError(PgmfitError):
     """A fit no longer has the rows that something needs."""
 

@@ -13,6 +13,7 @@ from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Data, Ints, Seed
 from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, curve, tidy
+from pgmfit.learning.fit import BaseFit
 from pgmfit.learning.fitting import model_of
 from pgmfit.learning.model import Model, Statistics, WeightedRows, refit_scores
 
@@ -43,7 +44,8 @@ def cross_validate(
         of 1 and 10.
     folds : int
     weights : str, array, Survey or Cases, optional
-        As in `fit`. Counts are dealt to the folds case by case, and a survey's respondents whole.
+        As in `fit`. Counts are dealt to the folds case by case, and a survey's respondents whole. A `Fit` that took
+        its weights from a column takes the same one.
     hidden : str or list of str, optional
         Variables that have no column. A `Fit` knows its own.
     seed : int, Generator or None
@@ -64,7 +66,10 @@ def cross_validate(
     {'None': -1.1, 'auto': -1.1}
     """
     model, folds = model_of(bn, tables=False, hidden=hidden, **options), checks.whole(folds, "folds", 2)
-    models, rows = by_prior(model, model.usual_priors if priors is None else priors), all_rows(model, data, weights)
+    models, rows = (
+        by_prior(model, model.usual_priors if priors is None else priors),
+        all_rows(model, data, _own(bn, weights)),
+    )
     if folds > (n := rows.rows.shape[1]):
         raise PgmfitError(f"There are {folds} folds but only {n} rows. Use fewer folds.")
     parts, scores = (
@@ -76,6 +81,10 @@ def cross_validate(
             scores.append(refit_scores(list(models.values()), statistics, model.scorer(rows.take(held_out)), -np.inf))
             advance(1)
     return tidy({"prior": list(models), "fold": range(folds)}, "log_likelihood", np.hstack(scores))
+
+
+def _own(model: Any, weights: Any) -> Any:
+    return model._own_weights() if weights is None and isinstance(model, BaseFit) else weights
 
 
 def _without_each(model: Model, rows: WeightedRows, parts: Sequence[Ints]) -> Iterator[Statistics]:
@@ -123,7 +132,10 @@ def holdout_curve(
     (6, 4)
     """
     model, rng = model_of(bn, tables=False, hidden=hidden, **options), checks.generator(seed)
-    models, rows = by_prior(model, model.usual_priors[:1] if priors is None else priors), all_rows(model, data, weights)
+    models, rows = (
+        by_prior(model, model.usual_priors[:1] if priors is None else priors),
+        all_rows(model, data, _own(bn, weights)),
+    )
     n = rows.rows.shape[1]
     if sizes is None:
         sizes = np.geomspace(max(n / 50, 1), max(0.8 * n, 1), 12).astype(int)

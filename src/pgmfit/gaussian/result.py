@@ -226,7 +226,8 @@ class GaussianFit(BaseFit):
         if self.n_rows is not None:
             errors[0], errors[1:] = sample.scales[node] / self._n**0.5, self._uncertainty.errors[node, entries] / units
         terms = ["mean", "precision", *(model.names[other] for other in entries[1:])]
-        return "", terms, estimates, errors, estimates - _reach(level) * errors, estimates + _reach(level) * errors
+        reach = errors * [self._uncertainty.reach(level, 0), *[_reach(level)] * len(entries)]
+        return "", terms, estimates, errors, estimates - reach, estimates + reach
 
     def _draw(self, n: int, rng: np.random.Generator) -> list["GaussianFit"]:
         if self.n_rows is None or n * self._adjacency.size > MAX_DRAWN_CELLS:
@@ -250,8 +251,9 @@ class GaussianFit(BaseFit):
         checks.each_once([model.names[node] for node in asked + known], len(asked))
         values = [checks.finite(value, f"The value of {quote(name)}") for name, value in given.items()]
         standard = dict(zip(known, (values - mean[known]) / scales[known]))
-        shifts, errors, spreads = np.array(self._uncertainty.conditional(asked, standard)) * scales[asked]
-        means, reach = mean[asked] + shifts, _reach(level) * errors
+        *found, regressors = self._uncertainty.conditional(asked, standard)
+        shifts, errors, spreads = np.array(found) * scales[asked]
+        means, reach = mean[asked] + shifts, self._uncertainty.reach(level, regressors) * errors
         frame = pd.DataFrame(
             {"estimate": means, "lower": means - reach, "upper": means + reach, "sd": spreads}, model.labels[asked]
         )
@@ -264,7 +266,8 @@ class GaussianFit(BaseFit):
         return names.index(text_of(name))
 
     def _notes(self) -> list[str]:
-        return [f"No standard errors: {_NO_N}."] if self.n_rows is None else []
+        no_mean = ["The means are not known; pass mean= to fit_ggm."] * (self._sample.mean is None)
+        return [f"No standard errors: {_NO_N}."] * (self.n_rows is None) + no_mean
 
     def _together(self, other: "GaussianFit") -> tuple[GaussianModel, Statistics, Statistics]:
         model, theirs = self._estimate.model, other._estimate.model

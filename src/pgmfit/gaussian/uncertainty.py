@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.special import stdtrit
 
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.limits import MAX_GAUSSIAN_SUMMARY
-from pgmfit.core.types import Floats
+from pgmfit.core.types import Floats, Ints
 from pgmfit.gaussian.linalg import Pattern, cholesky, inverse
 from pgmfit.gaussian.model import GaussianModel
 from pgmfit.gaussian.solver import parts, submatrix
@@ -50,8 +51,8 @@ class GaussianUncertainty:
             pattern.fill(errors, np.sqrt(np.einsum("ij,ij->j", root, root)))
         return errors
 
-    def conditional(self, targets: list[int], known: Mapping[int, float]) -> tuple[Floats, Floats, Floats]:
-        """The targets' means, the standard errors of those, and the standard deviations around them."""
+    def conditional(self, targets: list[int], known: Mapping[int, float]) -> tuple[Floats, Floats, Floats, Ints]:
+        """The targets' means, their standard errors, the standard deviations around them, and their regressors."""
         precision, values = self.model.solution.fit.precision, np.zeros(len(self.model.labels))
         values[list(known)] = list(known.values())
         rest = np.setdiff1d(np.arange(len(values)), list(known))
@@ -66,7 +67,14 @@ class GaussianUncertainty:
                 1 + (rows == others)
             )[:, None]
             variances = variances + ((root @ slopes) ** 2).sum(axis=0)
-        return values[targets], np.sqrt(variances), np.sqrt(spreads)
+        regressors = np.count_nonzero(np.abs(precision[list(known)] @ columns) > 1e-12, axis=0)
+        most = self.model.adjacency.sum(axis=1).max()
+        return values[targets], np.sqrt(variances), np.sqrt(spreads), np.minimum(regressors, most)
+
+    def reach(self, level: float, regressors: Ints | int) -> Floats:
+        """In standard errors, for a mean on so many regressors. On a complete graph it gives Student's interval."""
+        freedom = np.maximum(self.n - 1 - regressors, 1)
+        return stdtrit(freedom, 0.5 + level / 2) * np.sqrt(self.n / freedom)
 
     def draw(self, n: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
         """Shifts of the means, each with a covariance matrix. A precision that is not positive definite is redrawn."""

@@ -38,7 +38,7 @@ class Conditional:
             int(structure.table(every, node)[tuple(map(known.__getitem__, structure.families[node]))])
             for node in settled
         ]
-        self._cells = np.concatenate([every[structure.span(node)] for node in tables])
+        self.cells = np.concatenate([every[structure.span(node)] for node in tables])
         self._soft = logarithm(np.concatenate([np.zeros(0), *soft.values()]))
         self.size = math.prod(structure.cards[node] for node in targets)
         position = {node: i for i, node in enumerate(sorted(needed))}
@@ -59,15 +59,15 @@ class Conditional:
 
     def slopes(self, tables: Floats, states: Sequence[int]) -> tuple[Floats, Floats]:
         """Those states' probabilities, and for each a line of its slopes in the logarithms of the tables."""
-        whole, used = self._expect(tables, np.zeros(self.size)), len(self._cells)
+        whole, used = self._expect(tables, np.zeros(self.size)), len(self.cells)
         probabilities, slopes = whole[-1 - self.size : -1][states], np.zeros((len(states), len(tables)))
         for line, state, probability in zip(slopes, states, probabilities):
             only = np.where(np.arange(self.size) == state, 0, -np.inf)
-            line[self._cells] = probability * (self._expect(tables, only)[:used] - whole[:used]) if probability else 0
+            line[self.cells] = probability * (self._expect(tables, only)[:used] - whole[:used]) if probability else 0
         return probabilities, slopes
 
     def _expect(self, tables: Floats, targets: Floats) -> Floats:
-        return self._families.expect(np.concatenate([logarithm(tables[self._cells]), self._soft, targets]))
+        return self._families.expect(np.concatenate([logarithm(tables[self.cells]), self._soft, targets]))
 
 
 def intervened(network: Network, forced: Mapping[int, int]) -> Network:

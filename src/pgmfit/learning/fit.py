@@ -96,7 +96,7 @@ class BaseFit(Report):
         """
         return self._draw(checks.whole(n, "n", 0), checks.generator(seed))
 
-    def update(self, data: Data, *, weights: Any = None, forget: float = 0.0) -> Self:
+    def update(self, data: Data, *, weights: Any = None, hidden: Any = None, forget: float = 0.0) -> Self:
         """A new fit that also knows these rows. It equals one fit to all the rows.
 
         A fit that was saved without its rows with gaps only approximates that, and says so.
@@ -106,6 +106,8 @@ class BaseFit(Report):
         data : table
         weights : str, array, Survey or Cases, optional
             As in `fit`. If that took its weights from a column, the same column is the default.
+        hidden : str or list of str, optional
+            The variables that are not read from these rows. By default the fit's own; `[]` reads them all.
         forget : float
             The share by which all that came before is discounted first: at 0.1, an earlier case counts as 0.9.
 
@@ -115,16 +117,16 @@ class BaseFit(Report):
         >>> pf.fit(asia, pf.sample(asia, 100, seed=1)).update(pf.sample(asia, 50, seed=2)).n_rows
         150
         """
-        model, own, kept = self._estimate.model, self._statistics, 1 - checks.fraction(forget, "forget", or_zero=True)
+        model, kept = self._estimate.model, 1 - checks.fraction(forget, "forget", or_zero=True)
         new = read_statistics(
-            model, data, weights_like(own.weight_kind, own.weight_column) if weights is None else weights
+            model.configured(hidden=hidden), data, self._own_weights() if weights is None else weights
         )
         return self._refitted(model, self._carried(new).scaled(kept) + new, self.converged)
 
     def merge(self, other: Self) -> Self:
         """A new fit to the rows of both, as from several sites, under this one's prior and options.
 
-        A site may lack states, name a variable that it lacks in `hidden=`, or leave out variables that none of
+        A site may lack some states, name a variable that it lacks in `hidden=`, or leave out variables that none of
         its own depend on. If a fit has gaps and travels as a file, save it with `rows=True`, or the merge only
         approximates. Survey weights must be on one scale.
 
@@ -162,7 +164,7 @@ class BaseFit(Report):
             raise PgmfitError(
                 f"A fit is saved as JSON, so name it .json, not {path.name}. For the network, use save_bn."
             )
-        write_atomically(path, storage.dumps(self._record(rows=rows)))
+        write_atomically(path, storage.dumps(self._record(rows=checks.instance(rows, bool))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._unpickled, (storage.VERSION, self._record(rows=False))
@@ -180,6 +182,9 @@ class BaseFit(Report):
     def _unpickled(cls, version: int, record: dict[str, Any]) -> Self:
         """Users' pickles name this method, so it cannot be renamed."""
         return cls._from_record(storage.migrated(version, record, "The pickle"))
+
+    def _own_weights(self) -> Any:
+        return weights_like(self._statistics.weight_kind, self._statistics.weight_column)
 
     def _refitted(self, model: Model, statistics: Statistics, converged_before: bool) -> Self:
         estimate = learn(model, statistics, checks.generator(0))

@@ -15,7 +15,7 @@ from pgmfit.learning.em import STARTS, Point
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.kept import KeptRows, Patterns, keep_rows
 from pgmfit.learning.model import WeightedRows
-from pgmfit.networks.align import largest_first, relabelled
+from pgmfit.networks.align import has_twins, largest_first, relabelled
 from pgmfit.networks.convert import random_tables
 from pgmfit.networks.structure import Structure
 from pgmfit.readers.scan import Kept
@@ -46,14 +46,34 @@ class Counts:
     """The pseudo-counts that those go with."""
     patterns: Patterns = field(default_factory=list)
     """The gaps of those rows."""
+    missed: frozenset[int] = frozenset()
+    """The variables that have a gap in some row that tells anything."""
+    never_shown: frozenset[int] = frozenset()
+    """Those that have a value in no such row."""
+    squares: Floats | float = 0.0
+    """Per cell, the sum of the squared survey weights."""
+    weights: Floats | float = 0.0
+    """And of the survey weights themselves."""
+
+    @property
+    def unobserved(self) -> list[int]:
+        return [node for node in sorted(self.never_shown) if self.gaps[node]]
 
     def gapped(self, structure: Structure) -> Bools:
         """The cells of the tables that have a gap in some row."""
-        return structure.involving(np.flatnonzero(self.gaps).tolist())
+        return structure.involving(self.missed)
+
+    def units(self, structure: Structure) -> Floats:
+        """Per cell, what one case weighs in its table row: under survey weights, the row's sum over its Kish size."""
+        if not np.any(self.weights):
+            return np.ones(structure.size)
+        squares, weights = structure.row_totals(np.array([self.squares, self.weights]))
+        return np.divide(squares, weights, out=np.ones(structure.size), where=squares > 0)
 
     def scaled(self, factor: float) -> "Counts":
-        amounts = {key: getattr(self, key) * factor for key in ("observed", "blank_weight", "stand_ins")}
-        return replace(self, patterns=[(missing, weight * factor) for missing, weight in self.patterns], **amounts)
+        amounts = {key: getattr(self, key) * factor for key in ("observed", "blank_weight", "stand_ins", "weights")}
+        patterns = [(missing, weight * factor) for missing, weight in self.patterns]
+        return replace(self, patterns=patterns, squares=self.squares * factor**2, **amounts)
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -65,6 +85,10 @@ class Counts:
             self.stand_ins + other.stand_ins,
             np.where(self.held_prior, self.held_prior, other.held_prior),
             self.patterns + other.patterns,
+            self.missed | other.missed,
+            self.never_shown & other.never_shown,
+            self.squares + other.squares,
+            self.weights + other.weights,
         )
 
 
@@ -72,10 +96,22 @@ def count_rows(
     structure: Structure, rows: WeightedRows, place: Place, engine: str, possible: Floats | None
 ) -> tuple[Counts, int, Iterable[KeptRows]]:
     """The engine counts the complete rows. `possible` are tables with the fixed ones' zeros, if there are any."""
+    counts, n_open, kept = _counted(structure, rows, place, engine, possible)
+    if rows.is_survey and (kept := list(kept)):
+        squares, weights = np.sum([item.squares_and_weights() for item in kept], axis=0)
+        counts = replace(counts, squares=squares, weights=weights)
+    return counts, n_open, kept
+
+
+def _counted(
+    structure: Structure, rows: WeightedRows, place: Place, engine: str, possible: Floats | None
+) -> tuple[Counts, int, Iterable[KeptRows]]:
     codes, weights, is_survey = rows
-    count = ENGINES[engine] if codes.size and (weights is None or weights.any()) else arrays.count
+    tells = codes.size and (weights is None or weights.any())
+    count = ENGINES[engine] if tells else arrays.count
     if codes.min(initial=0) >= 0:
-        counts = Counts(count(structure, codes, weights), np.zeros(len(codes), int), engine)
+        unshown = frozenset(() if tells else range(len(codes)))
+        counts = Counts(count(structure, codes, weights), np.zeros(len(codes), int), engine, never_shown=unshown)
         return counts, 0, _kept(structure, rows, np.arange(codes.shape[1]), place, None) if is_survey else ()
     unknown, cases = codes < 0, np.ones(codes.shape[1]) if weights is None else weights
     any_gap, blank = unknown.any(axis=0), unknown.all(axis=0)
@@ -98,8 +134,11 @@ def count_rows(
         for state in np.unique(codes[node, kept]).tolist()
         if state >= 0
     )
-    counts = Counts(observed, np.count_nonzero(unknown, axis=1), engine, float(cases[blank].sum()), seen)
-    return counts, int(np.count_nonzero(any_gap & ~blank & (cases > 0))), _kept(structure, rows, kept, place, possible)
+    gaps, silent = np.count_nonzero(unknown, axis=1), blank | (cases == 0)
+    real = gaps - np.count_nonzero(unknown[:, silent], axis=1)
+    missed, unshown = (frozenset(np.flatnonzero(nodes).tolist()) for nodes in (real, real == np.sum(~silent)))
+    counts = Counts(observed, gaps, engine, float(cases[blank].sum()), seen, missed=missed, never_shown=unshown)
+    return counts, int(np.count_nonzero(any_gap & ~silent)), _kept(structure, rows, kept, place, possible)
 
 
 def _kept(
@@ -163,15 +202,16 @@ class NetworkProblem:
         structure = self.model.structure
         if rng is None and (given := self.model.start) is not None:
             # A zero would stay one for ever, and could make a row impossible.
-            given = given if given[self.model.nodes.free].all() else structure.normalised(given + 1e-6)
-            return np.where(self.model.nodes.free, given, self.model.values)
+            return self.model.nodes.maximise(given + 1e-6 * (not given[self.model.nodes.free].all()), self.model.values)
         guess = structure.uniform if rng is None else 2 * random_tables(structure, rng)
         return self.model.nodes.maximise(self.known + self.pseudo + guess, self.model.values)
 
     def restarts(self) -> tuple[int, int]:
         """States and rows that have no complete case start alike, and EM can rest on that symmetry for ever."""
         structure, free, known = self.model.structure, self.model.nodes.free, self.known
-        starts = self.model.starts or (STARTS if self.model.start is None else 0)
+        start = self.model.start
+        is_open = start is None or any(has_twins(structure, start, node) for node in self.counts.unobserved)
+        starts = self.model.starts or STARTS * is_open
         if np.any(self.counts.stand_ins):  # those have settled what each state means
             return 0, 0
         if (free & structure.per_cell(structure.table_sums(known) < _LEAST_COMPLETE_SHARE * self.cases)).any():

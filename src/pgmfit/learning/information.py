@@ -6,7 +6,6 @@ Under survey weights it is that inverse on both sides of the scatter of the rows
 known by their products, each of which costs one E-step, wherever the rows lie.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
 
@@ -14,14 +13,11 @@ import numpy as np
 
 from pgmfit.core.display import progress
 from pgmfit.core.threads import spans
-from pgmfit.core.types import Bools, Floats
+from pgmfit.core.types import Floats, Ints
 from pgmfit.inference.families import logarithm
-from pgmfit.learning.em import MAX_ITER, TOL, climb
 from pgmfit.learning.krylov import dense_power, power
 from pgmfit.learning.model import Statistics
-from pgmfit.learning.network import NetworkModel
 from pgmfit.nodes.model import Tangent
-from pgmfit.nodes.priors import given_counts
 
 ROOT_DIGITS = 4
 _PROBES = 32
@@ -33,28 +29,14 @@ _MOST_DENSE_WORK = 3e8
 _BATCH_CELLS = 2**20
 
 
-def coupled_cells(model: NetworkModel, statistics: Statistics) -> Bools:
-    """The cells whose errors are not those of complete, unweighted rows."""
-    return model.nodes.free & (statistics.sums.gapped(model.structure) | statistics.is_survey)
-
-
 class Information:
-    """Of a fit that still has its rows. Vectors are lines over all cells."""
+    """About the coupled `cells`, at the optimum under a prior. Vectors are lines over all cells."""
 
-    def __init__(self, model: NetworkModel, statistics: Statistics) -> None:
-        self._model, self._statistics, self.cells = model, statistics, np.flatnonzero(coupled_cells(model, statistics))
-        structure, counts = model.structure, statistics.sums.observed
-        # With gaps it is taken at the optimum under half a count per cell, which is never on the boundary.
-        self.added = 0.5 if statistics.n_open else 1e-4
-        self._prior = self.added + given_counts(model.prior, structure)
-        if statistics.n_open:
-            problem = model.problem(statistics)
-            problem = replace(problem, known=np.maximum(problem.known, 0), pseudo=self._prior)
-            start = np.where(model.nodes.free, 0.99 * model.values + 0.01 * structure.uniform, model.values)
-            with progress("Measuring uncertainty", "steps") as advance:
-                counts = climb(problem, start, TOL, MAX_ITER, advance).best.expected
-        self.tangent = Tangent(model.nodes, counts + self._prior, model.values)
-        self._log_tables = logarithm(self.tangent.tables)
+    def __init__(self, statistics: Statistics, cells: Ints, tangent: Tangent, pseudo: Floats) -> None:
+        self._statistics, self.cells, self.tangent = statistics, cells, tangent
+        self._structure, self._log_tables = tangent.nodes.structure, logarithm(tangent.tables)
+        # The prior scatters as cases of its row's usual weight would, so that no variance is zero.
+        self._prior_squares = pseudo * statistics.sums.units(self._structure)
 
     @property
     def is_small(self) -> bool:
@@ -78,7 +60,7 @@ class Information:
     @cached_property
     def root(self) -> Floats:
         """The covariance's symmetric root, among the coupled cells."""
-        size, lefts, scatters = self._model.structure.size, [], []
+        size, lefts, scatters = self._structure.size, [], []
         with progress("Measuring uncertainty", "cells", len(self.cells)) as advance:
             for batch in spans(len(self.cells), min(_BATCH_CELLS // size, 128)):
                 units = np.equal.outer(self.cells[batch], np.arange(size)).astype(float)
@@ -92,22 +74,20 @@ class Information:
 
     def inflation(self) -> Floats:
         """Per coupled cell, its variance as a multiple of what complete, unweighted rows would leave."""
-        model, structure = self._model, self._model.structure
-        shaped = structure.per_cell([node in model.nodes.models for node in range(len(structure.names))])
-        apart = ~(self._statistics.sums.gapped(structure) | shaped)[self.cells]
+        apart = (self.tangent.nodes.plain & ~self._statistics.sums.gapped(self._structure))[self.cells]
         found = np.ones(len(self.cells)) if apart.all() else self._probed_inflation()
         return np.where(apart, self._design_effects()[self.cells], found) if apart.any() else found
 
     def _design_effects(self) -> Floats:
         """The inflation in plain tables that have survey weights but no gaps, which has a closed form."""
-        structure, shares, n = self._model.structure, self.tangent.tables, self._statistics.n_rows
-        squares = self._squares_and_weights[0] * n / max(n - 1, 1) + self._prior * self._usual_weights
+        structure, shares, n = self._structure, self.tangent.tables, self._statistics.n_rows
+        squares = self._statistics.sums.squares * n / max(n - 1, 1) + self._prior_squares
         scatter = squares * (1 - shares) ** 2 + (structure.row_totals(squares) - squares) * shares**2
         plain = self.tangent.totals * shares * (1 - shares)
         return np.divide(scatter, plain, out=np.ones(structure.size), where=plain > 0)
 
     def _probed_inflation(self) -> Floats:
-        size, before, after = self._model.structure.size, 0.0, 0.0
+        size, before, after = self._structure.size, 0.0, 0.0
         rng, count = np.random.default_rng(0), len(self.cells) if self.is_small else _PROBES
         with progress("Measuring uncertainty", "probes", count) as advance:
             for batch in spans(count, min(_BATCH_CELLS // size, 256 if self.is_small else 8)):
@@ -125,20 +105,11 @@ class Information:
         return vectors - self._through_rows("count_covariance", vectors) if self._statistics.n_open else vectors.copy()
 
     def _scatter(self, vectors: Floats) -> Floats:
-        """Times the scores' scatter. The prior counts as cases of its row's usual weight, so that none is zero."""
+        """Times the scores' scatter."""
         tangent, n = self.tangent, self._statistics.n_rows
         inside = tangent.project(vectors)
-        priors = tangent.project(inside * self._prior * self._usual_weights / tangent.roots**2)
+        priors = tangent.project(inside * self._prior_squares / tangent.roots**2)
         return vectors - inside + priors + self._through_rows("score_scatter", vectors) * n / max(n - 1, 1)
-
-    @cached_property
-    def _squares_and_weights(self) -> Floats:
-        return self._statistics.kept.sum(methodcaller("squares_and_weights"))
-
-    @cached_property
-    def _usual_weights(self) -> Floats:
-        squares, weights = self._model.structure.row_totals(self._squares_and_weights)
-        return np.divide(squares, weights, out=np.ones(len(weights)), where=weights > 0)
 
     def _through_rows(self, method: str, vectors: Floats) -> Floats:
         tangent = self.tangent

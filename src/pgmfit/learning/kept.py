@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from pgmfit.core.types import Bools, Codes, Floats, Place
 from pgmfit.inference.families import sums_by_row
 from pgmfit.inference.rows import OpenFamilies, open_families
 from pgmfit.learning.engines import arrays
+from pgmfit.learning.model import Statistics
 from pgmfit.networks.structure import Structure
 
 _NUDGE = 1e-6
 """The step of a finite difference in the log-probabilities."""
-_MOST_PATTERNS = 500
+MOST_PATTERNS = 500
 
 Patterns = list[tuple[list[int], float]]
 """Which variables are missing together, and in how many cases."""
@@ -60,7 +62,10 @@ class KeptRows:
         return self.families.counts_under(log_tables, weights) + complete
 
     def squares_and_weights(self) -> Floats:
-        return np.array([arrays.count(self.structure, self.codes, line) for line in (self.squares, self.weights)])
+        """The sums of both in each cell, with a row's gaps spread evenly."""
+        lines = np.array([self.squares, self.weights])
+        complete = [arrays.count(self.structure, self.codes, line) for line in lines]
+        return self.families.counts_under(np.log(self.structure.uniform), lines) + complete
 
     def patterns(self) -> Patterns:
         missing, (weights,) = distinct_rows(self.codes < 0, [self.weights])
@@ -88,6 +93,12 @@ def distinct_rows(codes: Codes | Bools, amounts: list[Floats]) -> tuple[Any, lis
     return codes[:, firsts], [np.bincount(inverse, amount).astype(float) for amount in amounts]
 
 
+def gap_patterns(statistics: Statistics) -> Patterns:
+    kept = statistics.kept
+    at_hand = kept.sum(methodcaller("patterns")) if kept and kept.is_available else []
+    return thinned(statistics.sums.patterns + at_hand)
+
+
 def thinned(patterns: Patterns) -> Patterns:
     """At most a few hundred patterns, which stand for all of them."""
     totals: dict[tuple[int, ...], float] = {}
@@ -99,11 +110,11 @@ def thinned(patterns: Patterns) -> Patterns:
 
 def _thinned(weights: Floats) -> tuple[list[int], list[float]]:
     """A systematic sample in proportion to the weights."""
-    if len(weights) <= _MOST_PATTERNS:
+    if len(weights) <= MOST_PATTERNS:
         return list(range(len(weights))), weights.tolist()
-    step = weights.sum() / _MOST_PATTERNS
+    step = weights.sum() / MOST_PATTERNS
     chosen, times = np.unique(
-        np.searchsorted(weights.cumsum(), (np.arange(_MOST_PATTERNS) + 0.5) * step), return_counts=True
+        np.searchsorted(weights.cumsum(), (np.arange(MOST_PATTERNS) + 0.5) * step), return_counts=True
     )
     return chosen.tolist(), (times * step).tolist()
 

@@ -7,48 +7,55 @@ from operator import methodcaller
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError, RowsLostError, listing, quote
+from pgmfit.core.text import loose
 from pgmfit.core.types import Floats, Ints
+from pgmfit.inference.families import logarithm
 from pgmfit.learning.gaps import Counts
-from pgmfit.learning.kept import Patterns, gathered, keep_rows, thinned
+from pgmfit.learning.kept import gap_patterns, gathered, keep_rows, thinned
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
 from pgmfit.networks.structure import Structure, checked_structure
 from pgmfit.nodes.model import Nodes
+from pgmfit.nodes.priors import Prior
 from pgmfit.readers.scan import MEMORY_BUDGET, Kept, Spool
 
 _MOST_STORES = 3
 
 
-def with_stand_ins(uncertainty: Uncertainty, statistics: Statistics, absent: set[int]) -> Statistics:
+def with_stand_ins(uncertainty: Uncertainty, statistics: Statistics, absent: set[int], prior: Prior) -> Statistics:
     """Statistics in which counts stand in for the rows with gaps that are lost, and which give the same estimate.
 
     Expected counts are scaled down to the cases that they are worth, so that EM's guesses do not weigh in. Under a
     variable that is `absent` from the new rows too, they are all there is. Under one that the new rows show for the
-    first time, they are dropped, since its states were only numbered.
+    first time, they are dropped if they told nothing. `prior` is that of the fit to come.
     """
     model, structure, counts = uncertainty.model, uncertainty.model.structure, statistics.sums
     if not statistics.rows_lost:
         return compacted(statistics, structure)
     totals, pseudo = structure.row_totals(uncertainty.counts), model.known_and_pseudo_counts(uncertainty.statistics)[1]
-    worth = np.clip(structure.row_totals(model.values * uncertainty.cases(slice(None))), np.minimum(totals, 1), totals)
-    worth = np.where(np.isnan(worth) | structure.involving(uncertainty.unobserved), totals, worth)
-    carried = (model.values * (worth + structure.row_totals(pseudo)) - pseudo) / statistics.scale
+    worth = structure.row_totals(model.values * uncertainty.cases(slice(None))) * uncertainty.units
+    worth = np.clip(worth, np.minimum(totals, uncertainty.units), totals)
     held = counts.gapped(structure) & model.nodes.free
-    held &= ~structure.involving(set(uncertainty.unobserved) - absent)
-    sums = replace(
-        counts,
-        stand_ins=(carried - counts.observed) * held,
-        held_prior=pseudo * held,
-        patterns=gap_patterns(statistics),
-    )
+    for node in set(counts.unobserved) - absent:
+        cells = structure.involving([node])
+        if (uncertainty.ridges.cells | np.isnan(worth))[cells].any():
+            held &= ~cells
+        elif model.has_numbered(node, counts):
+            raise _numbered_apart([structure.names[node]])
+    worth = np.where(np.isnan(worth) | structure.involving(absent & {*counts.unobserved}), totals, worth)
+    carried = model.values * (worth + structure.row_totals(pseudo)) - pseudo
+    if prior != model.prior:
+        carried, pseudo = np.maximum(carried, 0), 0 * pseudo
+    stand_ins = (carried / statistics.scale - counts.observed) * held
+    sums = replace(counts, stand_ins=stand_ins, held_prior=pseudo * held, patterns=gap_patterns(statistics))
     return replace(statistics, sums=sums, kept=Kept(), n_open=0, unkept=True)
 
 
-def gap_patterns(statistics: Statistics) -> Patterns:
-    kept = statistics.kept
-    return thinned(
-        statistics.sums.patterns + (kept.sum(methodcaller("patterns")) if kept and kept.is_available else [])
+def _numbered_apart(names: list[str]) -> RowsLostError:
+    return RowsLostError(
+        f"A fit that has lost its rows numbered the states of {listing(names)} in its own way, so they cannot be "
+        f"matched. {KEEP_ROWS} Or name the states with start=."
     )
 
 
@@ -66,15 +73,18 @@ def together(
     first: Uncertainty, own: Statistics, second: Uncertainty, others: Statistics
 ) -> tuple[NetworkModel, Statistics, Statistics]:
     """A model with the first fit's options for the rows of both, and each one's statistics in its layout."""
-    model, whole = first.model, union(first.model.structure, second.model.structure)
+    model, fits = first.model, (first, second)
+    whole = union(first.model.structure, second.model.structure)
     seen = [
-        {*fit.model.structure.names} - {fit.model.structure.names[i] for i in fit.unobserved} for fit in (first, second)
+        {*f.model.structure.names} - {f.model.structure.names[i] for i in f.statistics.sums.unobserved} for f in fits
     ]
     absent = [name for name in whole.names if name not in seen[0] | seen[1]]
-    if absent and own.rows_lost and others.rows_lost:
-        raise RowsLostError(
-            f"Each fit numbered the states of {listing(absent)} in its own way, and has lost its rows. {KEEP_ROWS}"
-        )
+    for name in {*absent} & {*first.model.structure.names} & {*second.model.structure.names}:
+        lost = [fit.statistics.rows_lost for fit in fits]
+        numbered = [fit.model.has_numbered(fit.model.structure.index[name], fit.statistics.sums) for fit in fits]
+        # Kept rows can follow any numbering, unless the first fit's options name the states.
+        if (all(lost) and any(numbered)) or (lost[1] and numbered[1] and not numbered[0]):
+            raise _numbered_apart([name])
     if whole != model.structure:
         if model.nodes.fixed or model.start is not None:
             raise PgmfitError(
@@ -86,8 +96,11 @@ def together(
     parts = []
     for fit, statistics in ((first, own), (second, others)):
         structure = fit.model.structure
-        carried = with_stand_ins(fit, statistics, {*structure.nodes({*absent} & {*structure.names})})
+        carried = with_stand_ins(fit, statistics, {*structure.nodes({*absent} & {*structure.names})}, model.prior)
         parts.append(embedded(carried, structure, whole))
+    possible, kept = model.possible(), parts[1].kept
+    if possible is not None and kept and np.isneginf(kept.sum(methodcaller("expect", logarithm(possible)))[-1]):
+        raise PgmfitError("This fit's fixed tables give probability 0 to some of the other fit's rows. Correct those.")
     return model.configured(prior=model.prior, hidden=hidden), parts[0], parts[1]
 
 
@@ -102,12 +115,13 @@ def union(first: Structure, second: Structure) -> Structure:
                 f"{quote(name)} has the parents [{listing(parents[name])}] in one fit and [{listing(own)}] in the "
                 "other. Fit the same network at each site, and name a variable that a site lacks in hidden=."
             )
-        if name in states and set(states[name]).isdisjoint(labels):
+        known, new = states.get(name, []), {*labels} - {*states.get(name, labels)}
+        if len(new) == len(labels) or {*map(loose, new)} & {*map(loose, {*known} - {*labels})}:
             raise PgmfitError(
-                f"{quote(name)} has the states {listing(states[name])} in one fit and {listing(labels)} in the other. "
-                "Spell them the same, by giving every site the same network."
+                f"{quote(name)} has the states {listing(known)} in one fit and {listing(labels)} in the other. "
+                "They may be other spellings, so give every site one network with all the states."
             )
-        states[name] = list(dict.fromkeys([*states.get(name, ()), *labels]))
+        states[name] = list(dict.fromkeys([*known, *labels]))
     return checked_structure(states, parents)
 
 
@@ -144,6 +158,10 @@ def embedded(statistics: Statistics, own: Structure, whole: Structure) -> Statis
         spread(counts.stand_ins),
         spread(counts.held_prior),
         thinned([(sorted(missing + lacking), weight) for missing, weight in [*patterns, ([], rest)]]),
+        frozenset([*(nodes[node] for node in counts.missed), *(lacking if kept else ())]),
+        frozenset([*(nodes[node] for node in counts.never_shown), *lacking]),
+        spread(counts.squares),
+        spread(counts.weights),
     )
     return replace(statistics, sums=sums, kept=kept, n_open=statistics.n_open or bool(kept and lacking))
 

@@ -55,7 +55,7 @@ class Statistics:
         return self.weight / self.squares if self.is_survey and self.squares else 1.0
 
     def scaled(self, factor: float) -> "Statistics":
-        if factor == 1:
+        if factor == 1 or self.weight is None:  # a covariance matrix may come without its rows' number
             return self
         sums, kept = self.sums.scaled(factor), self.kept.scaled(factor)
         return replace(self, sums=sums, weight=self.weight * factor, squares=self.squares * factor**2, kept=kept)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from pgmfit.core import checks
+from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Codes, Data, Floats, Ints, Place
 from pgmfit.inference.divergence import Divergence
 from pgmfit.inference.families import logarithm
 from pgmfit.inference.rows import log_likelihoods
-from pgmfit.learning.em import MAX_ITER, STARTS, TOL, best_run
+from pgmfit.learning.em import MAX_ITER, STARTS, TOL, best_run, climb
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.gaps import Counts, NetworkProblem, count_rows
 from pgmfit.learning.model import Estimate, Model, Statistics, WeightedRows
@@ -96,13 +97,20 @@ class NetworkModel(Model):
         return encode(chunk, self.structure, self.hidden)
 
     def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Counts, int, Iterable[Any]]:
-        structure, free, engine = self.structure, self.nodes.free, self.engine
+        structure, engine = self.structure, self.engine
         if engine == "auto":  # a second chunk shows that the job is not small
             is_small = leading and suits_pyagrum(structure, rows.rows.shape[1]) and rows.rows.min(initial=0) >= 0
             engine = "pyagrum" if is_small else "numpy"
-        has_zeros = self.nodes.fixed and not self.values[~free].all()
-        possible = np.where(free, structure.uniform, self.values) if has_zeros else None
-        return count_rows(structure, rows, place, engine, possible)
+        return count_rows(structure, rows, place, engine, self.possible())
+
+    def possible(self) -> Floats | None:
+        """Tables that have the fixed ones' zeros and no others; None if there are none."""
+        free = self.nodes.free
+        return (
+            np.where(free, self.structure.uniform, self.values)
+            if self.nodes.fixed and not self.values[~free].all()
+            else None
+        )
 
     def growing_statistics(self, rows: WeightedRows, sizes: Ints) -> Iterator[Statistics]:
         """Complete rows are counted once, and many sizes are estimated as one batch."""
@@ -120,10 +128,17 @@ class NetworkModel(Model):
             so_far, done = counts[-1], ends[-1]
             yield Statistics(Counts(counts, np.zeros(len(codes), int)), done, done)
 
+    def prior_cases(self, statistics: Statistics) -> Floats:
+        """What the prior adds to each cell, in cases of its table row."""
+        structure, counts, complete = self.structure, statistics.sums, None
+        if counts.missed or counts.unobserved:
+            telling = max(statistics.weight - counts.blank_weight, 1e-300)
+            complete = structure.per_cell(structure.table_sums(counts.observed) / telling)
+        return pseudo_counts(self.prior, structure, counts.observed / counts.units(structure), complete)
+
     def known_and_pseudo_counts(self, statistics: Statistics) -> tuple[Floats, Floats]:
         counts: Counts = statistics.sums
-        telling = statistics.weight - counts.blank_weight if counts.gaps.any() else 0
-        pseudo = pseudo_counts(self.prior, self.structure, counts.observed, telling)
+        pseudo = self.prior_cases(statistics) * counts.units(self.structure)
         if not np.any(counts.stand_ins):
             return counts.observed, pseudo
         pseudo = np.where(counts.held_prior, counts.held_prior, pseudo)
@@ -139,14 +154,23 @@ class NetworkModel(Model):
             self, statistics.sums, *counts, statistics.kept, statistics.weight, self.tol, self.max_iter
         )
 
+    def expected_under(self, statistics: Statistics, pseudo: Floats) -> Floats:
+        """EM's counts at the optimum under another prior that is nearest to this model."""
+        counts = statistics.sums
+        problem = NetworkProblem(
+            self, counts, counts.observed, pseudo, statistics.kept, statistics.weight, TOL, MAX_ITER
+        )
+        start = self.nodes.maximise(0.99 * self.values + 0.01 * self.structure.uniform, self.values)
+        with progress("Measuring uncertainty", "steps") as advance:
+            return climb(problem, start, TOL, MAX_ITER, advance).best.expected
+
     def greatest_log_likelihood(self, statistics: Statistics) -> float:
         """The maximum with no prior. EM begins at this model, and under hidden variables at random too."""
         counts = statistics.sums.observed
         if not statistics.n_open:
             return float(logarithm(self.nodes.maximise(counts, self.values)[counts > 0]) @ counts[counts > 0])
         tol = min(_LIKELIHOOD_TOL * max(self.n_parameters, 1) / statistics.weight, _LIKELIHOOD_TOL)
-        is_hidden = (statistics.sums.gaps == statistics.n_rows).any()
-        starts = (self.starts or STARTS) if is_hidden and self.prior is not None else None
+        starts = (self.starts or STARTS) if statistics.sums.unobserved and self.prior is not None else None
         plain = replace(self, prior=None, start=self.values, starts=starts, tol=tol, max_iter=_LIKELIHOOD_STEPS)
         tables = best_run(plain.problem(statistics), checks.generator(0)).best.improved
         log_tables = logarithm(tables)
@@ -164,6 +188,10 @@ class NetworkModel(Model):
             if len(unseen) > 1 and node not in named:
                 found[node] = unseen
         return found
+
+    def has_numbered(self, node: int, counts: Counts) -> bool:
+        """Whether EM alone has decided which of a variable's states is which."""
+        return self.start is None and node in self.exchangeable(counts)
 
     def log_likelihoods(self, rows: Codes, place: Place) -> Floats:
         return log_likelihoods(self.structure, self.values, rows, place)

@@ -31,7 +31,11 @@ class Question:
         self, structure: Structure, targets: Sequence[Any], given: Mapping[Any, Any], do: Mapping[Any, Any]
     ) -> None:
         self._structure, self._targets = structure, [structure.node(name) for name in targets]
-        evidence = {structure.node(name): _likelihoods(structure, structure.node(name), v) for name, v in given.items()}
+        evidence = {
+            structure.node(name): _likelihoods(structure, structure.node(name), v)
+            for name, v in given.items()
+            if not _is_gap(v)
+        }
         forced = {
             structure.node(name): state_named(structure, structure.node(name), label) for name, label in do.items()
         }
@@ -91,14 +95,13 @@ class Question:
             ends.append([np.min(both, axis=0)[0], np.max(both, axis=0)[1]])
         lower, upper = np.concatenate(ends, axis=1)
         frame["lower"], frame["upper"] = np.minimum(lower, frame["estimate"]), np.maximum(upper, frame["estimate"])
-        if np.isnan(lower).any():
-            lost = uncertainty.statistics.rows_lost and not uncertainty.unidentified.any()
-            reason = (
-                f"the fit has lost the rows that it needs. {KEEP_ROWS}"
-                if lost
-                else "the data do not identify this answer."
-            )
-            frame.attrs["notes"] = [f"No interval: {reason}"]
+        frame.loc[frame["lower"] < 1e-300, "lower"] = 0
+        if note := uncertainty.note_on_lost_rows():
+            frame.attrs["notes"] = [note]
+        elif np.isnan(lower).any() and uncertainty.ridges.cells[self._conditional.cells].any():
+            frame.attrs["notes"] = [f"No interval for this answer. {uncertainty.ridges.note(uncertainty.model)}"]
+        elif np.isnan(lower).any():
+            frame.attrs["notes"] = [f"No interval: the fit has lost the rows that it needs. {KEEP_ROWS}"]
         return frame
 
     def variance_by_cell(self, uncertainty: Uncertainty) -> Floats:
@@ -110,25 +113,33 @@ class Question:
         model, conditional = uncertainty.model, self._conditional
         if conditional is None:
             raise TooCostlyError(f"This answer has no interval: {_TOO_COSTLY}")
-        tangents = [Tangent(model.nodes, counts, model.values) for counts in uncertainty.references]
+        tangents, ridges = [light.tangent for light in uncertainty.light(conditional.cells)], uncertainty.ridges
+
+        def at(tangent: Tangent, states: range) -> tuple[Floats, Floats]:
+            means, slopes = conditional.slopes(tangent.tables, states)
+            # A Dirichlet's variance has its total plus one case below the line.
+            shrunk = np.sqrt(tangent.totals / (tangent.totals + uncertainty.units))
+            return means, tangent.project(slopes / tangent.roots) * shrunk
+
         with progress("Measuring uncertainty", "states", conditional.size) as advance:
             for batch in spans(conditional.size, _BATCH_CELLS // model.structure.size):
-                states, found = range(batch.start, batch.stop), []
-                for tangent in tangents:
-                    means, slopes = conditional.slopes(tangent.tables, states)
-                    # A Dirichlet's variance has its total plus one below the line.
-                    found.append(
-                        (
-                            means,
-                            tangent.project(slopes / tangent.roots) * np.sqrt(tangent.totals / (tangent.totals + 1)),
-                        )
-                    )
-                parts = uncertainty.variances(found[0][1])
-                if uncertainty.unidentified.any():
-                    slopes = conditional.slopes(uncertainty.tangent.tables, states)[1]
-                    parts[list(map(uncertainty.is_on_a_ridge, slopes))] = np.nan
+                states = range(batch.start, batch.stop)
+                found = [at(tangent, states) for tangent in tangents]
+                if not ridges.cells[conditional.cells].any():
+                    parts = uncertainty.variances(found[0][1])
+                else:  # slopes from any other point would lean along the ridges
+                    slopes = at(uncertainty.measured_at.tangent, states)[1]
+                    lengths = [(line**2).sum(axis=1, keepdims=True) for line in (found[0][1], slopes)]
+                    parts = uncertainty.variances(slopes) * lengths[0] / np.maximum(lengths[1], 1e-300)
+                    near = uncertainty.near_estimate.tangent
+                    slopes = near.project(conditional.slopes(near.tables, states)[1] / near.roots)
+                    parts[list(map(ridges.bear_on, slopes))] = np.nan
                 yield found, parts
                 advance(len(states))
+
+
+def _is_gap(value: Any) -> bool:
+    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 
 def _likelihoods(structure: Structure, node: int, value: Any) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmfit.core.errors import UnknownModelError, quote
 from pgmfit.learning.gaps import Counts
 from pgmfit.learning.information import ROOT_DIGITS
 from pgmfit.learning.kept import gathered, keep_rows
@@ -37,6 +38,10 @@ def model_record(model: NetworkModel, details: Details) -> Record:
 def model_from(record: Record) -> tuple[NetworkModel, Details]:
     (structure, tables), details = from_record(record["network"])
     checked_network(structure, tables)
+    if unknown := [kind for kind, _ in record["models"].values() if kind not in NodeModel.kinds]:
+        raise UnknownModelError(
+            f"The fit uses the node model {quote(unknown[0])}. Import its class, then open it again."
+        )
     model = NetworkModel(Nodes(structure), tables).configured(
         prior=prior_from_record(record["prior"]),
         models={name: NodeModel.kinds[kind](**fields) for name, (kind, fields) in record["models"].items()},
@@ -53,10 +58,14 @@ def counts_record(counts: Counts) -> Record:
         "blank_weight": counts.blank_weight,
         "seen_beside_gaps": sorted(counts.seen_beside_gaps),
         "gap_patterns": counts.patterns,
+        "missed": sorted(counts.missed),
+        "never_shown": sorted(counts.never_shown),
+        "survey_sums": np.array([counts.squares, counts.weights]) if np.any(counts.weights) else None,
     }
 
 
 def counts_from(record: Record, structure: Structure) -> Counts:
+    squares, weights = np.array((0, 0) if record["survey_sums"] is None else record["survey_sums"], float)
     return Counts(
         np.array(record["observed_counts"], float).reshape(structure.size),
         np.array(record["gaps"], int).reshape(len(structure.names)),
@@ -64,25 +73,34 @@ def counts_from(record: Record, structure: Structure) -> Counts:
         record["blank_weight"],
         frozenset(map(tuple, record["seen_beside_gaps"])),
         patterns=[(list(missing), weight) for missing, weight in record["gap_patterns"]],
+        missed=frozenset(record["missed"]),
+        never_shown=frozenset(record["never_shown"]),
+        squares=squares,
+        weights=weights,
     )
 
 
 def measured_record(measured: Measured) -> Record:
     root = measured.root
     triangle = None if root is None else np.rint(root[np.tri(len(root), dtype=bool)] * 10**ROOT_DIGITS).astype(int)
-    return {"effective_cases": measured.cases, "inflation": measured.inflation, "covariance_root": triangle}
+    return {
+        "effective_cases": measured.cases,
+        "inflation": measured.inflation,
+        "covariance_root": triangle,
+        "optima": measured.optima,
+    }
 
 
 def measured_from(record: Record) -> Measured:
-    cases, inflation, triangle = (
+    cases, inflation, triangle, optima = (
         None if record[key] is None else np.array(record[key], float)
-        for key in ("effective_cases", "inflation", "covariance_root")
+        for key in ("effective_cases", "inflation", "covariance_root", "optima")
     )
     if triangle is None or inflation is None:
-        return Measured(cases, inflation)
+        return Measured(cases, inflation, None, optima)
     root, (rows, columns) = np.empty((len(inflation),) * 2), np.tril_indices(len(inflation))
     root[rows, columns] = root[columns, rows] = triangle / 10**ROOT_DIGITS
-    return Measured(cases, inflation, root)
+    return Measured(cases, inflation, root, optima)
 
 
 def rows_record(kept: Kept) -> Record:

@@ -18,7 +18,9 @@ from pgmfit.core.limits import MAX_DRAWN_CELLS
 from pgmfit.core.types import Codes, Floats
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning import merging, records, storage, summaries
+from pgmfit.learning.draws import drawn_tables
 from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.kept import gap_patterns
 from pgmfit.learning.model import Estimate, Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.questions import Question
@@ -74,6 +76,7 @@ class Fit(BaseFit):
         self, estimate: Estimate, statistics: Statistics, details: Details, template: gum.BayesNet | None = None
     ) -> None:
         model: NetworkModel = replace(estimate.model, engine="numpy")
+        model = replace(model, hidden=tuple(node for node in model.hidden if node in statistics.sums.never_shown))
         super().__init__(replace(estimate, model=model), statistics)
         self._model, self._structure, self._details = model, model.structure, details
         self._uncertainty = Uncertainty(model, statistics.scaled(statistics.scale), estimate.expected)
@@ -86,7 +89,7 @@ class Fit(BaseFit):
     @cached_property
     def log_likelihood(self) -> float:
         statistics = self._uncertainty.statistics
-        has_lost_gaps = statistics.rows_lost and statistics.sums.gaps.any()
+        has_lost_gaps = statistics.rows_lost and statistics.sums.missed
         return math.nan if has_lost_gaps else self._model.greatest_log_likelihood(statistics)
 
     def counts(self, name: str) -> pd.DataFrame:
@@ -146,7 +149,7 @@ class Fit(BaseFit):
         own, swappable = self._model, self._model.exchangeable(self._statistics.sums)
         if structure != own.structure:
             return NetworkModel(Nodes(structure), values, hidden=structure.nodes({*self.hidden} & {*structure.names}))
-        unlabelled = tuple(node for node in self._uncertainty.unobserved if node in swappable)
+        unlabelled = tuple(node for node in self._statistics.sums.unobserved if node in swappable)
         return NetworkModel(Nodes(structure, (), own.nodes.models), values, hidden=own.hidden, unlabelled=unlabelled)
 
     def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
@@ -157,7 +160,8 @@ class Fit(BaseFit):
             raise PgmfitError(f"{n:,} draws pass the limit of {MAX_DRAWN_CELLS:,} probabilities. Take fewer at a time.")
         template = self._details.build(self._model.network)
         return [
-            filled_copy(template, self._structure, tables) for tables in (self._uncertainty.draw(n, rng) if n else ())
+            filled_copy(template, self._structure, tables)
+            for tables in (drawn_tables(self._uncertainty, n, rng) if n else ())
         ]
 
     def _answer(
@@ -169,9 +173,7 @@ class Fit(BaseFit):
         return self._uncertainty.notes()
 
     def _carried(self, new: Statistics) -> Statistics:
-        return merging.with_stand_ins(
-            self._uncertainty, self._statistics, {*np.flatnonzero(new.sums.gaps == new.n_rows)}
-        )
+        return merging.with_stand_ins(self._uncertainty, self._statistics, {*new.sums.never_shown}, self.prior)
 
     def _together(self, other: "Fit") -> tuple[NetworkModel, Statistics, Statistics]:
         return merging.together(self._uncertainty, self._statistics, other._uncertainty, other._statistics)
@@ -191,7 +193,7 @@ class Fit(BaseFit):
 
     @cached_property
     def _gap_patterns(self) -> list[tuple[list[int], float]]:
-        return merging.gap_patterns(self._statistics)
+        return gap_patterns(self._statistics)
 
     def _record(self, *, rows: bool) -> dict[str, Any]:
         statistics = self._statistics
@@ -203,7 +205,7 @@ class Fit(BaseFit):
             **super()._record(rows=rows),
             **records.model_record(self._model, self._details),
             **records.counts_record(counts),
-            **records.measured_record(Measured() if saves_rows else self._uncertainty.measured),
+            **records.measured_record(Measured() if saves_rows else self._uncertainty.measured(root=True)),
             "counts": self._estimate.expected,
             "log_likelihood": None if saves_rows else repr(self.log_likelihood),
             "rows": records.rows_record(statistics.kept) if saves_rows else None,
@@ -222,7 +224,7 @@ class Fit(BaseFit):
                 statistics, kept=kept, n_open=sum(int((item.codes < 0).any(axis=0).sum()) for item in kept)
             )
         fit = cls(estimate, statistics, details)
-        fit._uncertainty.saved = records.measured_from(record)
+        fit._uncertainty.known = records.measured_from(record)
         if record["log_likelihood"] is not None:
             fit.log_likelihood = float(record["log_likelihood"])
         return fit
@@ -238,7 +240,7 @@ class Fit(BaseFit):
         return counts
 
     def _report(self) -> tuple[str, list[tuple[str, str]]]:
-        totals, names, unobserved = self._statistics, self._structure.names, self._uncertainty.unobserved
+        totals, names, unobserved = self._statistics, self._structure.names, self._statistics.sums.unobserved
         rows = f"{totals.n_rows:,}"
         if totals.is_survey:
             rows += f", with survey weights, worth {counted(totals.weight * totals.scale, 'case')}"

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pyagrum as gum
 
-from pgmfit.core.errors import ConvergenceWarning, PgmfitError
+from pgmfit.core.errors import ConvergenceWarning, PgmfitError, UnknownModelError
+from pgmfit.learning.kept import MOST_PATTERNS
 from pgmfit.networks.records import from_record, to_record
 from pgmfit.networks.structure import Network, Structure
 from pgmfit.nodes.priors import prior_from_record, pseudo_counts
@@ -24,10 +25,10 @@ _NEW_IN_VERSION_2: dict[str, Any] = {
     "models": {},
     "squares": 0.0,
     **dict.fromkeys(["approximate", "rows_left_out", "started"], False),
-    **dict.fromkeys(["gap_patterns", "seen_beside_gaps"], ()),
+    **dict.fromkeys(["gap_patterns", "seen_beside_gaps", "missed", "never_shown"], ()),
     **dict.fromkeys(["covariance_root", "inflation", "log_likelihood", "rows", "starts", "unused_counts"]),
+    **dict.fromkeys(["optima", "survey_sums"]),
 }
-_PATTERNS = 500
 _NODES_IN_ORDER = 8
 """Up to this many nodes, `BNLearner` returns parents in the template's order."""
 
@@ -47,6 +48,8 @@ def loads(raw: bytes, origin: str, build: Callable[[dict[str, Any]], T]) -> T:
             raise ValueError("its content does not match its version and checksum")
         if version <= VERSION:
             return build(migrated(version, document["fit"], origin))
+    except UnknownModelError:
+        raise
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError, gum.GumException) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise PgmfitError(f"{origin} is damaged or is not a saved fit: {reason}. Save the fit again.") from None
@@ -102,11 +105,13 @@ def _gaps_of_version_1(record: dict[str, Any], structure: Structure) -> dict[str
     telling = record["weight"] - record["blank_weight"]
     was_updated = not np.allclose(structure.table_sums(counts), telling, rtol=1e-6)  # that scaled the counts down
     # It kept only each variable's share of gaps, so the patterns are drawn from those.
-    masks = np.random.default_rng(0).random((_PATTERNS, len(shares))) < shares
+    masks = np.random.default_rng(0).random((MOST_PATTERNS, len(shares))) < shares
     return {
+        "missed": np.flatnonzero(shares).tolist(),
+        "never_shown": np.flatnonzero(shares == 1).tolist(),
         "rows_left_out": True,
         "approximate": was_updated,
         "effective_cases": record["effective_cases"] if record["gaps_measured"] and shares.max() < 1 else None,
         "log_likelihood": repr(record["trace"][-1]) if record["prior"] is None and not was_updated else "nan",
-        "gap_patterns": [(np.flatnonzero(mask).tolist(), telling / _PATTERNS) for mask in masks],
+        "gap_patterns": [(np.flatnonzero(mask).tolist(), telling / MOST_PATTERNS) for mask in masks],
     }

@@ -20,8 +20,9 @@ WEAK_BELOW = 5
 
 def support(uncertainty: Uncertainty) -> Floats:
     """Per cell, the complete cases in its row; expected ones in a family with a hidden variable."""
-    structure, observed = uncertainty.model.structure, uncertainty.statistics.sums.observed
-    return structure.row_totals(np.where(structure.involving(uncertainty.unobserved), uncertainty.counts, observed))
+    structure, counts = uncertainty.model.structure, uncertainty.statistics.sums
+    cells = np.where(structure.involving(counts.unobserved), uncertainty.counts, counts.observed)
+    return structure.row_totals(cells) / uncertainty.units
 
 
 def conditions(structure: Structure, node: int) -> list[str]:
@@ -92,12 +93,12 @@ def parameters(uncertainty: Uncertainty, node: int, level: float) -> tuple[Any, 
 def _of_a_node_model(uncertainty: Uncertainty, node: int, level: float) -> tuple[Any, ...]:
     from scipy.special import ndtri
 
-    model, tangent, span = uncertainty.model, uncertainty.tangent, uncertainty.model.structure.span(node)
+    model, tangent, span = uncertainty.model, uncertainty.near_estimate.tangent, uncertainty.model.structure.span(node)
     kind, family = model.nodes.models[node], model.nodes.family(node)
     estimates = kind.maximise(family, model.structure.table(model.values * tangent.totals, node))
     slopes = np.zeros((len(estimates), model.structure.size))
     slopes[:, span] = np.linalg.pinv(tangent.jacobians[node])
     errors = np.sqrt(uncertainty.variances(slopes).sum(axis=1))
-    errors[[uncertainty.is_on_a_ridge(line * tangent.roots) for line in slopes]] = np.nan
+    errors[list(map(uncertainty.ridges.bear_on, slopes))] = np.nan
     reach = ndtri(0.5 + level / 2) * errors
     return "", kind.terms(family), estimates, errors, estimates - reach, estimates + reach

@@ -74,6 +74,17 @@ def largest_first(structure: Structure, counts: Floats, exchangeable: Mapping[in
     return orders
 
 
+def has_twins(structure: Structure, tables: Floats, node: int) -> bool:
+    """Whether two of a node's states have the same effect on all its children."""
+    card = structure.cards[node]
+    effects = [
+        np.moveaxis(structure.table(tables, child), parents.index(node), 0).reshape(card, -1)
+        for child, parents in enumerate(structure.parents)
+        if node in parents
+    ]
+    return bool(effects) and len(np.unique(np.hstack(effects).round(9), axis=0)) < card
+
+
 def closest_labels(structure: Structure, joint: Floats, tables: Floats, hidden: Sequence[int]) -> Floats:
     """The relabelling of `tables` that best predicts the family marginals in `joint`.
 

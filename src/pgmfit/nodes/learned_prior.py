@@ -54,9 +54,8 @@ def learned_pseudo_counts(structure: Structure, counts: Floats) -> Floats:
     return np.concatenate(parts).reshape(counts.shape)
 
 
-def beside_gaps(structure: Structure, counts: Floats, pseudo: Floats, cases: float) -> Floats:
+def beside_gaps(structure: Structure, counts: Floats, pseudo: Floats, complete: Floats) -> Floats:
     """The prior for EM. It has seen only the complete families among the cases, never EM's own guesses."""
-    complete = structure.per_cell(structure.table_sums(counts) / cases)
     incomplete = np.maximum(1 - complete, 0)
     anchored = pseudo + ANCHOR_CASES * incomplete * structure.normalised(counts + pseudo)
     trust = complete / (complete + TRUSTED_SHARE * incomplete)

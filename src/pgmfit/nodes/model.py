@@ -56,6 +56,11 @@ class Nodes:
         """The cells that are learned."""
         return ~self.structure.per_cell(np.isin(np.arange(len(self.structure.names)), self.fixed))
 
+    @cached_property
+    def plain(self) -> Bools:
+        """The cells of the tables that have no node model."""
+        return self.structure.per_cell([node not in self.models for node in range(len(self.structure.names))])
+
     @property
     def n_parameters(self) -> int:
         sizes, cards = self.structure.sizes, self.structure.cards

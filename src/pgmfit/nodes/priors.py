@@ -1,6 +1,7 @@
 """The priors. Each comes down to counts that are added to the data's."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -129,18 +130,18 @@ def checked_prior(prior: Any, structure: Structure) -> Prior:
         raise PgmfitError(
             f"A prior must be 'auto', None, Smoothing(count), BDeu(size) or Expert(bn, weight), not {quote(prior)}."
         )
-    return prior
+    return copy(prior)  # the user may change theirs later
 
 
-def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, cases_with_gaps: float = 0) -> Floats:
-    """What the prior adds to each cell, given the complete families' counts; and all cases, if some have gaps."""
+def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, complete: Floats | None = None) -> Floats:
+    """What the prior adds to each cell, given the complete families' counts; and with gaps, their share of cases."""
     if isinstance(prior, Expert):
         return expert_counts(prior, structure)
     if isinstance(prior, BDeu):
         return structure.per_cell(prior.size / np.array(structure.sizes))
     if prior == "auto":
         pseudo = learned_pseudo_counts(structure, counts)
-        return beside_gaps(structure, counts, pseudo, cases_with_gaps) if cases_with_gaps > 0 else pseudo
+        return pseudo if complete is None else beside_gaps(structure, counts, pseudo, complete)
     return np.full(structure.size, prior.count if isinstance(prior, Smoothing) else 0.0)
 
 

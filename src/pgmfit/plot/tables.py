@@ -168,7 +168,7 @@ def query(answer: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.hlines(heights, lower, upper, "C0", linewidth=2)
     ax.scatter(shown["estimate"], heights, 22, "C0", zorder=3)
     figures = [
-        f"{e:.3g}" + (f"  ({a:.3g} to {b:.3g})" if np.isfinite(a) else "")
+        _figure(e) + (f"  ({_figure(a)} to {_figure(b)})" if np.isfinite(a) else "")
         for e, a, b in zip(shown["estimate"], lower, upper)
     ]
     ax.secondary_yaxis("right").set_yticks(heights, figures, fontsize=8)
@@ -181,6 +181,10 @@ def query(answer: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     parts += [f"the likeliest {len(shown)} of {len(answer):,}"] * (len(shown) < len(answer))
     ax.set_title("\n".join(textwrap.wrap(", ".join(parts), 70)), fontsize="medium", **AS_TEXT)
     return ax
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _fact(value: Any) -> str:

@@ -29,7 +29,7 @@ def query(
         Several give their joint distribution.
     given : dict, optional
         What is known: for each variable a label, a list of labels of which one holds, or a dict from its labels
-        to likelihoods. For a Gaussian model, a number.
+        to likelihoods; a gap says nothing. For a Gaussian model, a number.
     do : dict, optional
         Variables that are set to a label by intervention, so that they tell nothing about their causes. This
         reads the arcs as causal.

@@ -1,5 +1,6 @@
 """Using a network on rows: their likelihood, predictions for one variable, and their gaps filled in."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -60,7 +61,8 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     ----------
     bn : BayesNet or Fit
     data : table or dict
-        A dict is one row. A frame or dict may lack variables, which are then unknown.
+        A dict or Series is one row, and may give a hidden variable too. It, or a frame, may lack variables, which
+        are then unknown; unless another column's name looks like a slip for theirs.
     target : str
         Its own column is ignored, and may be absent.
     hidden : str or list of str, optional
@@ -83,11 +85,11 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     network, structure = model.network, model.structure
     node = structure.node(target)
     unread = (*model.hidden, node)
+    if isinstance(data, Mapping | pd.Series):
+        row = {structure.names[structure.node(name)]: label for name, label in data.items()}
+        unread = tuple(i for i in unread if i == node or hidden is not None or structure.names[i] not in row)
+        data = pd.DataFrame([row], dtype=object)
     wanted = wanted_for(structure, unread)
-    if isinstance(data, Mapping):
-        data = pd.DataFrame(
-            [{structure.names[structure.node(name)]: label for name, label in data.items()}], dtype=object
-        )
     if (header := getattr(data, "column_names", getattr(data, "columns", None))) is not None:
         unread += _lacking(list(header), wanted, structure)
         wanted = wanted_for(structure, unread)
@@ -106,7 +108,9 @@ def _lacking(header: list[Any], wanted: Wanted, structure: Structure) -> tuple[i
     spare = [text_of(cell) for i, cell in enumerate(header) if i not in found.values()]
     lacking = [name for name in wanted.names if name not in found]
     for name in lacking:
-        if (hint := nearest(name, spare)) or (spare and not found):
+        # Neither 'id' for 'D', nor 'q12' for 'q10'.
+        alike = [text for text in spare if len(name) > 2 and re.findall(r"\d+", text) == re.findall(r"\d+", name)]
+        if (hint := nearest(name, alike)) or (spare and not found):
             raise PgmfitError(
                 f"The data have no column for {quote(name)}.{hint} Rename it, or name {quote(name)} in hidden=."
             )

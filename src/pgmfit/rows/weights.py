@@ -128,6 +128,10 @@ class Weights(NamedTuple):
             raise PgmfitError(
                 f"The weight in {chunk.place(row)} is {weights[row]:g}. Weights must be finite numbers of at least 0."
             )
+        if self.kind == "survey" and weights.max(initial=0) > 1e100:
+            raise PgmfitError(
+                f"The weight in {chunk.place(int(weights.argmax()))} is too large. Scale them to be near 1."
+            )
         if self.kind == "counts" and (broken := weights % 1 > 0).any():
             row = int(broken.argmax())
             raise PgmfitError(

@@ -43,6 +43,15 @@ def pgmpy_sample(model, n):
     return BayesianModelSampling(model).forward_sample(size=n, show_progress=False)
 
 
+def check_sample_and_fits(bn, data):
+    """The sample scores the network's entropy, the counts are crosstab's, and the default prior is no worse."""
+    fitted, scores = pf.fit(bn, data, prior=pf.BDeu(1)), pf.log_likelihood(bn, data)
+    again = pf.log_likelihood(bn, pf.sample(bn, 2000, seed=2, engine="pyagrum"))
+    assert abs(scores.mean() - again.mean()) < 5 * np.hypot(scores.sem(), again.sem())
+    assert difference(fitted.bn, pf.fit(bn, data, prior=pf.BDeu(1), engine="pandas").bn) < 1e-12
+    assert pf.kl(bn, pf.fit(bn, data)) < 1.1 * pf.kl(bn, fitted)
+
+
 def sampling_and_fitting():
     races("Sampling and fitting")
     for name, n in CASES:
@@ -61,6 +70,7 @@ def sampling_and_fitting():
         theirs = r_seconds(setup, "bn.fit(g, d, method = 'bayes', iss = 1)")
         race(f"`fit`, categoricals: {job}", ours, "bnlearn", theirs, 2.5)
         race("the same, default prior", seconds(lambda: pf.fit(bn, data)), "bnlearn, BDeu", theirs)
+        check_sample_and_fits(bn, data)
         if HAS_PGMPY and n != 28_000:
             race("the same, BDeu", ours, "pgmpy", seconds(lambda: pgmpy_fit(bn, data)), 10)
             for kind in ("str", "object") if name in ("alarm", "pigs") else ():
@@ -118,8 +128,11 @@ def through_pyagrum():
     theirs = seconds(lambda: bnlearner(alarm, "alarm.csv"))
     race("`fit`: alarm, CSV of 200,000 rows", seconds(lambda: pf.fit(alarm, "alarm.csv")), "`BNLearner`", theirs, 2)
     race("the same from Parquet", seconds(lambda: pf.fit(alarm, "alarm.parquet")), "`BNLearner` on the CSV", theirs, 2)
+    assert difference(pf.fit(alarm, "alarm.csv").bn, pf.fit(alarm, data).bn) < 1e-12
+    assert difference(pf.fit(alarm, "alarm.parquet").bn, pf.fit(alarm, data).bn) < 1e-12
     for name in ("survey", "alarm", "andes", "munin", "mildew"):
         Path("net.bif").write_text(corpus_text(name))
+        assert difference(pf.load_bn("net.bif"), gum.loadBN("net.bif")) < 1e-5
         ours, theirs = seconds(lambda: pf.load_bn("net.bif"), most=50), seconds(lambda: gum.loadBN("net.bif"), most=50)
         race(f"`load_bn`: {name}", ours, "`loadBN`", theirs, 0.5)
 

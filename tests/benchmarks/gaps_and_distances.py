@@ -25,7 +25,7 @@ def propagation_loop(bn, data, target):
     engine.addTarget(target)
     for row in data.drop(columns=target).to_dict("records"):
         engine.setEvidence({name: value for name, value in row.items() if isinstance(value, str)})
-        engine.posterior(target).toarray()
+        yield engine.posterior(target).tolist()
 
 
 def plain_steps(bn, data, prior):
@@ -47,21 +47,20 @@ def gaps():
     samples = {name: pf.sample(published(name), n, seed=1, missing=0.2, engine="numpy") for name, n, _ in cases}
     for name, n, target in cases:
         bn, data = pf.randomize(published(name), seed=1), samples[name]
-        steps = pf.fit(bn, data, prior=pf.Smoothing(1)).n_iter
-        ours = seconds(lambda: pf.fit(bn, data, prior=pf.Smoothing(1))) / steps
-        race(
-            f"a whole EM fit over its {steps} steps: {name}, {n:,} rows",
-            ours,
-            "one `BNLearner` step",
-            seconds(lambda: pyagrum_step(bn, data)),
-            target,
-        )
+        fitted, theirs = pf.fit(bn, data), seconds(lambda: pyagrum_step(bn, data))
+        ours = seconds(lambda: pf.fit(bn, data)) / fitted.n_iter
+        job = f"a whole EM fit over its {fitted.n_iter} steps: {name}, {n:,} rows"
+        race(job, ours, "one `BNLearner` step", theirs, target)
+        assert fitted.converged
+        assert fitted.log_likelihood > pf.log_likelihood(published(name), data).sum()
     alarm = published("alarm")
     data = pf.sample(alarm, 10_000, seed=1, missing=0.2)
     ours, theirs = (
         seconds(lambda: pf.predict_proba(alarm, data, "HYPOVOLEMIA")),
-        seconds(lambda: propagation_loop(alarm, data, "HYPOVOLEMIA")),
+        seconds(lambda: list(propagation_loop(alarm, data, "HYPOVOLEMIA"))),
     )
+    right = list(propagation_loop(alarm, data, "HYPOVOLEMIA"))
+    assert np.abs(pf.predict_proba(alarm, data, "HYPOVOLEMIA").to_numpy() - right).max() < 1e-9
     race("`predict_proba`: alarm, 10,000 rows", ours, "`LazyPropagation` loop", theirs, 20)
 
     heading(
@@ -102,6 +101,7 @@ def distances():
         seconds(lambda: gum.ExactBNdistance(p, q).compute()),
         10,
     )
+    assert abs(pf.kl(p, q) - gum.ExactBNdistance(p, q).compute()["klPQ"]) < 1e-9
     heading(
         "Distances to a network's own fit (targets: `kl` 3 s and 1,000 MB, 200 ms on andes and pigs; `distance` 30 s)",
         *["Network", "`kl`", "Peak MB", "`distance`", "Estimated besides Jensen-Shannon"],

@@ -6,16 +6,17 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import DATA
+from oracles import DATA, difference
 
 import pgmfit as pf
 
 OLD = DATA / "0.1.0"
+SECOND = DATA / "version-2"
 FITS = ["gaps", "hidden", "expert", "fractional", "scrambled", "updated"]
 
 
-def unpickled(name):
-    return pickle.loads((OLD / f"{name}.pickle").read_bytes())
+def unpickled(name, folder=OLD):
+    return pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("name", [*FITS, "gaps.pickle"])
@@ -36,6 +37,22 @@ def test_a_fit_of_version_1(name):
         assert opened.trace.tolist() == saved["trace"]
     rows = pf.sample(fitted, 1, seed=1).assign(w=1)
     assert np.abs(fitted.update(rows).summary()["estimate"] - expected["estimate"]).mean() < 0.02
+
+
+@pytest.mark.parametrize("name", ["gaps", "survey", "classes", "gaussian"])
+def test_a_fit_of_version_2(name):
+    expected = pd.read_csv(SECOND / f"{name}.csv", dtype={"state": str}, keep_default_na=False)
+    likelihood = {"gaps": -291.27944, "survey": -242.77702, "classes": -293.70498, "gaussian": -315.27441}[name]
+    for opened in (pf.load_fit(SECOND / f"{name}.json"), unpickled(name, SECOND)):
+        pd.testing.assert_frame_equal(opened.summary()[list(expected)], expected, rtol=0, atol=1e-9)
+        assert opened.log_likelihood == pytest.approx(likelihood, abs=1e-5)
+
+
+def test_the_rows_and_networks_of_version_2():
+    asia, rows = unpickled("network", SECOND), SECOND / "rows.csv"
+    assert difference(asia, pf.datasets.asia()) == 0
+    updated = pf.load_fit(SECOND / "gaps-with-rows.json").update(rows)
+    assert difference(updated.bn, pf.fit(asia, [rows, rows]).bn) < 1e-3
 
 
 def test_priors_and_options_survive():

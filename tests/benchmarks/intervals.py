@@ -59,6 +59,20 @@ def survey(rng, scale, ratio, missing=0.0):
     return cells_hold(fitted, truth), query_holds(fitted, truth, "B", {"A": "y"})
 
 
+def unequal_weights(rng, ratio=None):
+    """500 respondents leave many table rows thin. The weights are log-normal, or one rare state is oversampled."""
+    truth = random_network(rng, 8)
+    people = pf.sample(truth, 500 * (ratio or 1), seed=rng, engine="numpy")
+    target, seen, chosen, *_ = shuffled(rng, states_of(truth))
+    if ratio is None:
+        rows = people.assign(w=rng.lognormal(0, 1.2, 500))
+    else:
+        weights = np.where(people[chosen] == people[chosen].value_counts().index[-1], 1, ratio)
+        rows = people.assign(w=weights)[rng.random(len(people)) < 1 / weights][:500]
+    fitted = pf.fit(truth, rows, weights=pf.Survey("w"))
+    return cells_hold(fitted, truth), query_holds(fitted, truth, target, {seen: states_of(truth)[seen][0]})
+
+
 def classes(rng, shares, items, rows, missing=0.0):
     """The shares are far enough apart for the largest-first order to name the classes."""
     names, levels = [f"x{i}" for i in range(items)], np.linspace(0.15, 0.85, len(shares))
@@ -88,6 +102,9 @@ CASES = {
     "survey weights that depend on the outcome, 10 to 1": (survey, 1, 10),
     "the same, 100 to 1": (survey, 1, 100),
     "10 to 1, with 20% gaps": (survey, 1, 10, 0.2),
+    "random networks, log-normal survey weights": (unequal_weights,),
+    "random networks, one state oversampled 10 to 1": (unequal_weights, 10),
+    "random networks, one state oversampled 100 to 1": (unequal_weights, 100),
     "2 hidden classes, 5 items, 300 rows": (classes, [0.7, 0.3], 5, 300),
     "3 hidden classes, 10 items, 2,000 rows, 10% gaps": (classes, [0.55, 0.3, 0.15], 10, 2000, 0.1),
     "Gaussian grid of 16, 500 rows": (gaussian_grid,),

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import DATA, banded_network, network
+from oracles import DATA, banded_network, network, random_network, states_of
 
 import pgmfit as pf
 
@@ -84,6 +84,40 @@ def test_an_oversampled_group_counts_for_its_own_respondents(missing):
             pd.testing.assert_frame_equal(ask(fit), ask(plain), atol=2e-3)
         drawn = [bn.cpt("B").toarray()[0, 0] for bn in fit.draw(500)]
         assert np.quantile(drawn, [0.025, 0.975]) == pytest.approx(ask(plain).iloc[0, 1:].tolist(), abs=0.012)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("ratio", [10, 100])
+def test_an_oversampled_state_is_not_drawn_up_by_the_prior(ratio, missing):
+    """A case-control study: 400 of the ill at weight 1, and 400 of the others, who stand for many more."""
+    rows = pd.DataFrame({"ill": np.repeat(["y", "n"], 400), "exposed": np.repeat(list("ynyn"), [200, 200, 40, 360])})
+    rows["w"], bn = np.repeat([1, ratio], 400), pf.make_bn("exposed -> ill", rows)
+    rows["exposed"] = rows["exposed"].mask(np.arange(800) % 10 < 10 * missing)
+    fitted, right = pf.fit(bn, rows, weights=pf.Survey("w")), 200 / (200 + 40 * ratio)
+    for fit in (fitted, pickle.loads(pickle.dumps(fitted))):
+        answer = pf.query(fit, "ill", {"exposed": "y"}).loc["y"]
+        assert answer["estimate"] == pytest.approx(right, rel=0.03)
+        assert answer["upper"] / answer["lower"] < 2.3  # about exp(2 * 1.96 * sqrt(1/40 + 1/200))
+
+
+def test_a_cell_that_lacks_heavy_respondents_by_chance_allows_for_them():
+    """Elsewhere in the table the state has heavy respondents too, so it was not oversampled."""
+    cells = {("a", "y", 1): 30, ("a", "n", 100): 5, ("b", "y", 100): 50, ("b", "n", 100): 50}
+    rows = pd.DataFrame([cell for cell, count in cells.items() for _ in range(count)], columns=["A", "B", "w"])
+    fitted = pf.fit(pf.make_bn("A -> B", rows), rows, weights=pf.Survey("w"))
+    drawn = np.quantile([pf.cpt(bn, "B").loc["a", "y"] for bn in fitted.draw(1000)], 0.975)
+    uppers = pf.query(fitted, "B", {"A": "a"}).loc["y", "upper"], fitted.parameters("B")["upper"].iloc[1], drawn
+    assert min(uppers) > 0.3  # five heavy respondents cannot rule that out
+
+
+def test_thin_rows_cover_under_very_unequal_weights():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(40):
+        truth = random_network(rng, 8)
+        fitted = pf.fit(truth, pf.sample(truth, 300, seed=rng), weights=pf.Survey(rng.lognormal(0, 1.5, 300)))
+        right = np.concatenate([pf.cpt(truth, name) for name in states_of(truth)], axis=None)
+        held += fitted.summary().assign(right=right).eval("lower <= right <= upper").tolist()
+    assert 0.92 < np.mean(held) < 0.98
 
 
 def test_validating_a_fit_takes_its_column_of_weights():

@@ -18,6 +18,7 @@ def drawn_tables(uncertainty: Uncertainty, n: int, rng: np.random.Generator) -> 
     if cells.any():  # the same Gamma variables, with as many cases as they are worth
         scores, variances = _coupled_scores(uncertainty, rng.standard_normal(counts.shape) * cells)
         quantiles = ndtr(scores / np.sqrt(variances)).clip(1e-12, 1 - 1e-12)
+        variances = variances * uncertainty.caution[cells]
         counts[:, cells] = variances * gammaincinv(shapes[cells] / variances, quantiles)
     return model.nodes.maximise(counts + 1e-300, model.values)
 

@@ -15,6 +15,7 @@ from pgmfit.learning.em import STARTS, Point
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.kept import KeptRows, Patterns, keep_rows
 from pgmfit.learning.model import WeightedRows
+from pgmfit.learning.survey import Units
 from pgmfit.networks.align import has_twins, largest_first, relabelled
 from pgmfit.networks.convert import random_tables
 from pgmfit.networks.structure import Structure
@@ -54,6 +55,8 @@ class Counts:
     """Per cell, the sum of the squared survey weights."""
     weights: Floats | float = 0.0
     """And of the survey weights themselves."""
+    observed_squares: Floats | float = 0.0
+    """The part of `squares` that goes with `observed`."""
 
     @property
     def unobserved(self) -> list[int]:
@@ -63,17 +66,15 @@ class Counts:
         """The cells of the tables that have a gap in some row."""
         return structure.involving(self.missed)
 
-    def units(self, structure: Structure) -> Floats:
-        """Per cell, what one case weighs in its table row: under survey weights, the row's sum over its Kish size."""
-        if not np.any(self.weights):
-            return np.ones(structure.size)
-        squares, weights = structure.row_totals(np.array([self.squares, self.weights]))
-        return np.divide(squares, weights, out=np.ones(structure.size), where=squares > 0)
+    def units(self, structure: Structure) -> Units:
+        sums = self.weights, self.squares, self.observed, self.observed_squares
+        return Units(structure, *map(np.asarray, sums))
 
     def scaled(self, factor: float) -> "Counts":
         amounts = {key: getattr(self, key) * factor for key in ("observed", "blank_weight", "stand_ins", "weights")}
         patterns = [(missing, weight * factor) for missing, weight in self.patterns]
-        return replace(self, patterns=patterns, squares=self.squares * factor**2, **amounts)
+        amounts |= {key: getattr(self, key) * factor**2 for key in ("squares", "observed_squares")}
+        return replace(self, patterns=patterns, **amounts)
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
@@ -89,6 +90,7 @@ class Counts:
             self.never_shown & other.never_shown,
             self.squares + other.squares,
             self.weights + other.weights,
+            self.observed_squares + other.observed_squares,
         )
 
 
@@ -98,8 +100,8 @@ def count_rows(
     """The engine counts the complete rows. `possible` are tables with the fixed ones' zeros, if there are any."""
     counts, n_open, kept = _counted(structure, rows, place, engine, possible)
     if rows.is_survey and (kept := list(kept)):
-        squares, weights = np.sum([item.squares_and_weights() for item in kept], axis=0)
-        counts = replace(counts, squares=squares, weights=weights)
+        squares, weights, observed_squares = np.sum([item.survey_sums() for item in kept], axis=0)
+        counts = replace(counts, squares=squares, weights=weights, observed_squares=observed_squares)
     return counts, n_open, kept
 
 

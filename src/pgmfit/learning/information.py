@@ -17,6 +17,7 @@ from pgmfit.core.types import Floats, Ints
 from pgmfit.inference.families import logarithm
 from pgmfit.learning.krylov import dense_power, power
 from pgmfit.learning.model import Statistics
+from pgmfit.learning.survey import effective_cases
 from pgmfit.nodes.model import Tangent
 
 ROOT_DIGITS = 4
@@ -35,8 +36,8 @@ class Information:
     def __init__(self, statistics: Statistics, cells: Ints, tangent: Tangent, pseudo: Floats) -> None:
         self._statistics, self.cells, self.tangent = statistics, cells, tangent
         self._structure, self._log_tables = tangent.nodes.structure, logarithm(tangent.tables)
-        # The prior scatters as cases of its row's usual weight would, so that no variance is zero.
-        self._prior_squares = pseudo * statistics.sums.units(self._structure)
+        # The prior scatters as unseen respondents would, so that no variance is zero.
+        self._prior_squares = pseudo * statistics.sums.units(self._structure).of_the_unseen()
 
     @property
     def is_small(self) -> bool:
@@ -80,11 +81,10 @@ class Information:
 
     def _design_effects(self) -> Floats:
         """The inflation in plain tables that have survey weights but no gaps, which has a closed form."""
-        structure, shares, n = self._structure, self.tangent.tables, self._statistics.n_rows
+        tangent, n = self.tangent, self._statistics.n_rows
         squares = self._statistics.sums.squares * n / max(n - 1, 1) + self._prior_squares
-        scatter = squares * (1 - shares) ** 2 + (structure.row_totals(squares) - squares) * shares**2
-        plain = self.tangent.totals * shares * (1 - shares)
-        return np.divide(scatter, plain, out=np.ones(structure.size), where=plain > 0)
+        cases = effective_cases(self._structure, tangent.totals * tangent.tables, squares)
+        return np.divide(tangent.totals, cases, out=np.ones(len(cases)), where=np.isfinite(cases) & (cases > 0))
 
     def _probed_inflation(self) -> Floats:
         size, before, after = self._structure.size, 0.0, 0.0

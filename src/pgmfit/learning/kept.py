@@ -61,11 +61,11 @@ class KeptRows:
         complete = [arrays.count(self.structure, self.codes, line) for line in weights]
         return self.families.counts_under(log_tables, weights) + complete
 
-    def squares_and_weights(self) -> Floats:
-        """The sums of both in each cell, with a row's gaps spread evenly."""
+    def survey_sums(self) -> Floats:
+        """Per cell: the squares and the weights, with gaps spread evenly; and the complete families' squares."""
         lines = np.array([self.squares, self.weights])
         complete = [arrays.count(self.structure, self.codes, line) for line in lines]
-        return self.families.counts_under(np.log(self.structure.uniform), lines) + complete
+        return np.vstack([self.families.counts_under(np.log(self.structure.uniform), lines) + complete, complete[0]])
 
     def patterns(self) -> Patterns:
         missing, (weights,) = distinct_rows(self.codes < 0, [self.weights])

@@ -162,6 +162,7 @@ def embedded(statistics: Statistics, own: Structure, whole: Structure) -> Statis
         frozenset([*(nodes[node] for node in counts.never_shown), *lacking]),
         spread(counts.squares),
         spread(counts.weights),
+        spread(counts.observed_squares),
     )
     return replace(statistics, sums=sums, kept=kept, n_open=statistics.n_open or bool(kept and lacking))
 

@@ -129,16 +129,18 @@ class NetworkModel(Model):
             yield Statistics(Counts(counts, np.zeros(len(codes), int)), done, done)
 
     def prior_cases(self, statistics: Statistics) -> Floats:
-        """What the prior adds to each cell, in cases of its table row."""
+        """What the prior adds to each cell, in cases."""
         structure, counts, complete = self.structure, statistics.sums, None
         if counts.missed or counts.unobserved:
             telling = max(statistics.weight - counts.blank_weight, 1e-300)
             complete = structure.per_cell(structure.table_sums(counts.observed) / telling)
-        return pseudo_counts(self.prior, structure, counts.observed / counts.units(structure), complete)
+        return pseudo_counts(self.prior, structure, counts.observed / counts.units(structure).of_cells(), complete)
 
     def known_and_pseudo_counts(self, statistics: Statistics) -> tuple[Floats, Floats]:
         counts: Counts = statistics.sums
-        pseudo = self.prior_cases(statistics) * counts.units(self.structure)
+        # The learned prior comes from the respondents. Any other speaks of the population, so its cases weigh alike.
+        units = counts.units(self.structure)
+        pseudo = self.prior_cases(statistics) * (units.of_cells() if self.prior == "auto" else units.of_rows())
         if not np.any(counts.stand_ins):
             return counts.observed, pseudo
         pseudo = np.where(counts.held_prior, counts.held_prior, pseudo)

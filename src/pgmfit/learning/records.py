@@ -51,6 +51,7 @@ def model_from(record: Record) -> tuple[NetworkModel, Details]:
 
 
 def counts_record(counts: Counts) -> Record:
+    survey_sums = [counts.squares, counts.weights, counts.observed_squares]
     return {
         "engine": counts.engine,
         "observed_counts": counts.observed,
@@ -60,12 +61,13 @@ def counts_record(counts: Counts) -> Record:
         "gap_patterns": counts.patterns,
         "missed": sorted(counts.missed),
         "never_shown": sorted(counts.never_shown),
-        "survey_sums": np.array([counts.squares, counts.weights]) if np.any(counts.weights) else None,
+        "survey_sums": np.array(survey_sums) if np.any(counts.weights) else None,
     }
 
 
 def counts_from(record: Record, structure: Structure) -> Counts:
-    squares, weights = np.array((0, 0) if record["survey_sums"] is None else record["survey_sums"], float)
+    survey_sums = record["survey_sums"]
+    squares, weights, observed_squares = np.array((0, 0, 0) if survey_sums is None else survey_sums, float)
     return Counts(
         np.array(record["observed_counts"], float).reshape(structure.size),
         np.array(record["gaps"], int).reshape(len(structure.names)),
@@ -77,6 +79,7 @@ def counts_from(record: Record, structure: Structure) -> Counts:
         never_shown=frozenset(record["never_shown"]),
         squares=squares,
         weights=weights,
+        observed_squares=observed_squares,
     )
 
 

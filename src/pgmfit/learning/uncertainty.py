@@ -13,6 +13,7 @@ from pgmfit.learning.identification import Ridges, ridges
 from pgmfit.learning.information import ROOT_DIGITS, Information
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
+from pgmfit.learning.survey import effective_cases
 from pgmfit.nodes.model import Tangent
 from pgmfit.nodes.priors import given_counts
 
@@ -57,7 +58,7 @@ class Uncertainty:
 
     @cached_property
     def units(self) -> Floats:
-        return self.statistics.sums.units(self.model.structure)
+        return self.statistics.sums.units(self.model.structure).of_rows()
 
     @cached_property
     def coupled(self) -> Bools:
@@ -94,6 +95,24 @@ class Uncertainty:
         return (np.where(self.coupled, np.nan, self._complete_cases) if found is None else found)[cells]
 
     @cached_property
+    def caution(self) -> Floats:
+        """Per cell, how its variance grows if every cell gains half a respondent whom a survey may lack by chance.
+
+        The scatter of a thin row's own respondents misses the heavy ones who are not there. Tables with gaps are
+        measured with that half respondent in the first place.
+        """
+        structure, squares, unseen = self.model.structure, self.statistics.sums.squares, self._unseen
+        if not np.any(squares):
+            return np.ones(structure.size)
+        before, after = (
+            effective_cases(structure, self.counts + added * unseen, squares + added * unseen**2)
+            + (1 - added * structure.per_cell(structure.cards))
+            for added in (_NEXT_TO_NOTHING, JEFFREYS)
+        )
+        applies = self.model.nodes.plain & ~self._gapped & np.isfinite(before + after)
+        return np.maximum(np.divide(before, np.maximum(after, 1), out=np.ones(structure.size), where=applies), 1)
+
+    @cached_property
     def near_estimate(self) -> Reference:
         """Under Jeffreys' prior, with no further EM."""
         return self._reference(self._given + JEFFREYS, self.counts)
@@ -124,14 +143,14 @@ class Uncertainty:
         from scipy.special import betaincinv
 
         model, structure, cases = self.model, self.model.structure, self.cases(cells)
-        hits, estimates = self._hits(cells, cases) + self._given[cells], model.values[cells]
-        misses = cases + structure.row_totals(self._given)[cells] - hits
+        cautious = np.maximum(cases - (cases + 1) * (1 - 1 / self.caution[cells]), 0)
+        estimates, (hits, misses) = model.values[cells], self._hits_and_misses(cells, cautious)
         lower, upper, tail = np.zeros(len(cells)), np.ones(len(cells)), (1 - level) / 2
         # Less than half a case cannot rule out 0, or 1.
         betaincinv(hits + JEFFREYS, misses + JEFFREYS, tail, out=lower, where=hits >= 0.5)
         betaincinv(hits + JEFFREYS, misses + JEFFREYS, 1 - tail, out=upper, where=misses >= 0.5)
         # What gaps cost was measured under Jeffreys' prior, so the variance is taken there too.
-        added = JEFFREYS * self._gapped[cells]
+        added, (hits, misses) = JEFFREYS * self._gapped[cells], self._hits_and_misses(cells, cases)
         hits, misses = np.maximum(hits + added, 0.5), np.maximum(misses + added, 0.5)
         errors = np.sqrt(hits * misses / np.maximum(hits + misses - 2 * added, 1)) / (hits + misses)
         is_sure = structure.uniform[cells] == 1
@@ -146,6 +165,7 @@ class Uncertainty:
 
         The slopes are in the coordinates of some `Tangent` near the estimate, and lie within it.
         """
+        slopes = slopes * np.sqrt(self.caution)
         parts, coupled = slopes**2, self.coupled
         if not parts[:, coupled].any():
             return parts
@@ -200,27 +220,35 @@ class Uncertainty:
         return given_counts(self.model.prior, self.model.structure)
 
     @cached_property
+    def _unseen(self) -> Floats:
+        return self.statistics.sums.units(self.model.structure).of_the_unseen()
+
+    def _weighed(self, prior: Floats) -> Floats:
+        """A reference's cases on the scale of the counts. An expert's weigh alike throughout a row."""
+        return self._given * self.units + (prior - self._given) * self._unseen
+
+    @cached_property
     def _information(self) -> Information:
         prior, _, tangent = self.measured_at
-        return Information(self.statistics, np.flatnonzero(self.coupled), tangent, prior * self.units)
+        return Information(self.statistics, np.flatnonzero(self.coupled), tangent, self._weighed(prior))
 
     @cached_property
     def _priors(self) -> Floats:
         """Those of `measured_at` and of `light`."""
         learned = replace(self.model, prior="auto").prior_cases(self.statistics)
-        centres = self.model.structure.normalised(self.statistics.sums.observed / self.units + learned)
+        centres = self.model.structure.normalised(self.statistics.sums.observed / self._unseen + learned)
         added = np.where(self._gapped, JEFFREYS, _NEXT_TO_NOTHING), np.minimum(learned, JEFFREYS), centres
         return self._given + np.array(added)
 
     def _optima(self) -> Floats:
         statistics = self.statistics
         if self.known.optima is None and statistics.n_open and not statistics.rows_lost:
-            found = [self.model.expected_under(statistics, prior * self.units) for prior in self._priors]
+            found = [self.model.expected_under(statistics, self._weighed(prior)) for prior in self._priors]
             self.known = replace(self.known, optima=np.array(found))
         return np.array([self.counts] * 3) if self.known.optima is None else self.known.optima
 
     def _reference(self, prior: Floats, expected: Floats) -> Reference:
-        counts = expected + prior * self.units
+        counts = expected + self._weighed(prior)
         return Reference(prior, counts, Tangent(self.model.nodes, counts, self.model.values))
 
     @cached_property
@@ -234,6 +262,10 @@ class Uncertainty:
         structure, (prior, _, tangent) = self.model.structure, reference
         gain = np.divide(1 - tangent.tables, tangent.diagonal, out=np.ones(len(prior)), where=tangent.diagonal > 1e-14)
         return np.maximum(tangent.totals * gain / inflation - structure.row_totals(prior), 0)
+
+    def _hits_and_misses(self, cells: Ints, cases: Floats) -> tuple[Floats, Floats]:
+        hits = self._hits(cells, cases) + self._given[cells]
+        return hits, cases + self.model.structure.row_totals(self._given)[cells] - hits
 
     def _hits(self, cells: Ints, cases: Floats) -> Floats:
         """How many of its row's cases each cell has.

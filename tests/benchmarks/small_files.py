@@ -10,5 +10,6 @@ def small_files():
     heading("Costly files under 5 MB (targets: 10 s and 1,000 MB)", "File", "Outcome", "Time", "Peak MB")
     for name, (make, expected) in (BOMBS | SLOW_BOMBS).items():
         message, seconds, megabytes = tried(name, make)
-        line(name, "read" if message == "read" else "refused", duration(seconds), shown(megabytes))
+        time, peak = duration(seconds) + ", missed" * (seconds > 10), shown(megabytes) + ", missed" * (megabytes > 1000)
+        line(name, "read" if message == "read" else "refused", time, peak)
         assert re.search(expected, message), message

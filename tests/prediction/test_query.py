@@ -199,3 +199,14 @@ def test_one_row_may_give_a_hidden_variable():
     fitted = pf.fit(ASIA, pf.sample(ASIA, 200, seed=1), hidden="smoke", fixed=["smoke", "lung"])
     for row in ({"smoke": "yes"}, pd.Series({"smoke": "yes"})):
         assert pf.predict_proba(fitted, row, "lung")["yes"].tolist() == pytest.approx([0.1])
+
+
+def test_an_interval_reaches_the_end_that_no_case_speaks_against():
+    """C's priors in the 12 rows under A = a add up to several cases, which would keep the interval from 1."""
+    cases = [(a, b, c) for a, cs in [("a", "yy"), ("b", "yn"), ("c", "yyn")] for b in range(12) for c in cs]
+    rows = pd.DataFrame(cases, columns=["A", "B", "C"])
+    fitted = pf.fit(pf.make_bn("A -> C <- B", rows), rows)
+    answer = pf.query(fitted, "C", {"A": "a"})
+    assert (answer.loc["n", "lower"], answer.loc["y", "upper"]) == (0, 1)
+    assert answer.loc["y", "lower"] > 0.5
+    assert pf.query(fitted, "C", {"A": "b"})["lower"].min() > 0.2

@@ -131,6 +131,10 @@ class Uncertainty:
         optima = self._optima() if self._gapped[cells].any() else [self.counts] * 3
         return [self._reference(prior, counts) for prior, counts in zip(self._priors[1:], optima[1:])]
 
+    def tables_as_seen(self) -> Floats:
+        """The estimate, with 0 in the cells that owe all their probability to a smoothing or learned prior."""
+        return np.where(self.model.nodes.plain & (self.counts + self._given == 0), 0, self.model.values)
+
     @cached_property
     def ridges(self) -> Ridges:
         return ridges(self.model, self.statistics, lambda: self.near_estimate.tangent)

@@ -63,6 +63,8 @@ def test_the_widths_of_integers(states, engine):
         ("pgmfit.readers.chunk.CHUNK_ROWS", 77),
         ("pgmfit.inference.plan.BATCH_CELLS", 5000),
         ("pgmfit.inference.plan._BATCH_GAPS", 500),
+        ("pgmfit.inference.circuit._SMALL_STEP", 0),
+        ("pgmfit.inference.circuit._SMALL_STEP", 60),
         ("pgmfit.inference.families.BLOCK_CELLS", 1),
         ("pgmfit.learning.engines.arrays.BLOCK_CELLS", 1),
         ("pgmfit.inference.marginals._CHEAP_CELLS", 50),

@@ -4,8 +4,10 @@ All values are logarithms, so nothing underflows and -inf means exactly impossib
 the factors' tables, then every bucket's messages.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,18 +17,20 @@ from pgmfit.inference.families import logarithm
 from pgmfit.inference.plan import Bucket, Plan, compact
 
 _FLOOR = -1e300
+_SMALL_STEP = 2**13
+"""A step with fewer additions than this spends most of its time in calls."""
 
 
 @dataclass
 class _Step:
-    """One bucket. Its inputs are vectors over the variable's states; each message cell adds up some."""
+    """One bucket, or several. Its inputs are vectors over the variable's states; each message cell adds up some."""
 
     inputs: Ints
     """The addresses of the input vectors, a row for each."""
     pointers: Ints
     chosen: Ints
     """With `pointers`, the inputs of each message cell, as a compressed sparse matrix."""
-    messages: slice
+    messages: slice | Ints
 
     @cached_property
     def matrices(self) -> tuple[Any, Any]:
@@ -42,12 +46,17 @@ class _Step:
 
 
 class Circuit:
-    """The sums that a plan describes, for any values of the factors."""
+    """The sums that a plan describes, for any values of the factors.
 
-    def __init__(self, plan: Plan) -> None:
+    It has a step per bucket, unless it is `reused`: then small ones are joined, and it cannot `maximise`.
+    """
+
+    def __init__(self, plan: Plan, *, reused: bool = False) -> None:
         self.n_cells = plan.factors.offsets[-1]
         self.steps = [_compile(bucket, plan.factors.cards) for bucket in plan.buckets]
-        self.n_values = self.steps[-1].messages.stop if self.steps else self.n_cells
+        self.n_values = plan.buckets[-1].messages.addresses.stop if plan.buckets else self.n_cells
+        if reused:
+            self.steps = [_joined(group) for group in _side_by_side(plan.buckets, self.steps)]
 
     @property
     def nbytes(self) -> int:
@@ -72,7 +81,7 @@ class Circuit:
         flows = np.zeros(self.n_values)
         flows[roots] = weights
         for step, shares in zip(self.steps[::-1], conditionals[::-1]):
-            flows[step.inputs] += step.matrices[1] @ (shares * flows[step.messages]).T
+            np.add.at(flows, step.inputs.ravel(), (step.matrices[1] @ (shares * flows[step.messages]).T).ravel())
         return flows[: self.n_cells].copy()
 
     def maximise(self, plan: Plan, log_tables: Floats, codes: Codes) -> Floats:
@@ -106,6 +115,30 @@ def roots_of(plan: Plan) -> tuple[Ints, Ints]:
         rows.append(messages.rows[final])
         addresses.append(messages.starts[messages.cases[final]])
     return np.concatenate(rows), np.concatenate(addresses)
+
+
+def _side_by_side(buckets: list[Bucket], steps: list[_Step]) -> list[list[_Step]]:
+    """Groups that can run in this order. Small steps share one if they have the same depth and number of states."""
+    depths: dict[range, int] = {}
+    groups = defaultdict(list)
+    for number, (bucket, step) in enumerate(zip(buckets, steps), 1):
+        depth = 1 + max(depths.get(given.source.addresses, 0) for given in bucket.inputs)
+        depths[bucket.messages.addresses], states = depth, step.inputs.shape[1]
+        groups[depth, states, 0 if len(step.chosen) * states < _SMALL_STEP else number].append(step)
+    return [groups[key] for key in sorted(groups)]
+
+
+def _joined(steps: list[_Step]) -> _Step:
+    if len(steps) == 1:
+        return steps[0]
+    fan_ins = np.concatenate([[0], *(np.diff(step.pointers) for step in steps)])
+    firsts = accumulate((len(step.inputs) for step in steps), initial=0)
+    return _Step(
+        np.concatenate([step.inputs for step in steps]),
+        np.cumsum(fan_ins, dtype=np.int32),
+        np.concatenate([step.chosen + first for step, first in zip(steps, firsts)]),
+        np.r_[tuple(step.messages for step in steps)],
+    )
 
 
 def _compile(bucket: Bucket, cards: tuple[int, ...]) -> _Step:

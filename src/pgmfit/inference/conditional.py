@@ -50,7 +50,7 @@ class Conditional:
         codes = np.array([[known.get(node, -1)] for node in position], structure.code_type)
         ((_, plan),) = plans(factors, codes, lambda _: "this query")
         roots = roots_of(plan)[1]
-        self._families = OpenFamilies(Circuit(plan), roots, np.ones(len(roots)))
+        self._families = OpenFamilies(Circuit(plan, reused=True), roots, np.ones(len(roots)))
 
     def probabilities(self, tables: Floats) -> Floats | None:
         """Of the targets' joint states, the last target's changing fastest; None if the evidence is impossible."""

@@ -51,7 +51,7 @@ def open_families(
     from scipy.sparse import csr_array
 
     for span, plan in plans(Factors.of(structure), codes, place):
-        circuit = Circuit(plan)
+        circuit = Circuit(plan, reused=True)
         rows, addresses = roots_of(plan)
         positions, roots = compact(addresses, circuit.n_values)
         shape = (span.stop - span.start, len(roots))

@@ -107,6 +107,7 @@ def test_noisy_max_against_enumeration():
         ("n.dsl", f"net n {{ {DSL_A.replace('PARENTS = ();', 'PARENTS = ()')} }};", "Line 1.*PARENTS"),
         ("n.dsl", f"net n {{ SCREEN = {{ {DSL_A} }}; }};", "node A"),
         ("n.dsl", f"net n {{ {DSL_A} }};\n/* {DSL_B}", "Line 2.*never closed"),
+        ("n.dsl", f"/* a\r\n */ net n {{ {DSL_A} }};\r/* b\r\n\n{DSL_B}\n", "Line 3.*never closed"),
         ("n.dsl", f"net n {{ {DSL_A.replace('CPT', 'LIST')} }};", "TYPE = LIST"),
         ("n.net", NET_NODES + "potential (A) { date = (0.3 0.7); }", "Line 2.*'date'"),
         ("n.net", NET_NODES + "potential (A) { experience = 1 data = (0.3 0.7); }", "Line 2.*Cannot read"),

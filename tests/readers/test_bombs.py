@@ -74,6 +74,7 @@ SLOW_BOMBS = {
     "aligned.txt.gz": (lambda: packed(b"a  b\n", b"x  y\n", 3000), "aligned"),
     "narrow.txt.gz": (lambda: packed(b"a  b\n", b"x y\n", 9), "read"),
     "ragged.csv.gz": (lambda: packed(b"a,b\nx,y\n", b" \n", 3000), "empty|unpacks"),
+    "wide-blanks.csv.gz": (lambda: packed(b"a,b\nx,y\n", b",,\n", 3000), "empty|unpacks"),
     "semicolons.bif.gz": (lambda: packed(b"", b";", 31), "no variables"),
     "numbers.bif.gz": (
         lambda: (
@@ -83,6 +84,7 @@ SLOW_BOMBS = {
         "numbers",
     ),
     "comments.bif.gz": (lambda: packed(b"", b"/**/", 31), "no variables|comments"),
+    "quotes.bif.gz": (lambda: packed(b"", b'""', 31), "Cannot read"),
     "nodes.bif": (lambda: b"".join(b"variable v%d{type discrete{a,b}}" % i for i in range(99_000)), "read"),
 }
 SCRIPT = """

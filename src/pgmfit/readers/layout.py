@@ -177,8 +177,9 @@ class BlockParser:
         separator, escape = re.escape(layout.separator), re.escape(layout.escape or "")
         escaped = rf"|{escape}." if escape else ""
         quoted = rf'(?<![^{separator}\r\n])"(?:[^"{escape}]++|""{escaped})*+"'
-        rows = rf'(?:(?:[^"\r\n]++|{quoted}|(?<=[^{separator}\r\n])")*+[\r\n])*+'
-        pad, width = "[{}]*+".format(" \t\x1a".replace(layout.separator, "")), len(layout.header)
+        rows = rf'(?:[^"]*[\r\n]|(?:[^"\r\n]++|{quoted}|(?<=[^{separator}\r\n])")*+[\r\n])*+'
+        spaces, width = " \t\x1a".replace(layout.separator, ""), len(layout.header)
+        pad = f"[{spaces}]*+"
         too_few = rf"(?:{separator}{pad}){{0,{width - 2}}}+[\r\n]|" if width > 1 else ""
-        blank = rf"(?<![^\r\n])(?:{pad}(?:[\r\n]|{too_few}(?:{separator}{pad}){{{width},}}+[\r\n]))++"
+        blank = rf"(?<![^\r\n])(?:[{spaces}\r\n]*[\r\n]|{pad}(?:{too_few}(?:{separator}{pad}){{{width},}}+[\r\n]))++"
         return re.compile(rows.encode(), re.DOTALL), re.compile(f"({quoted})|{blank}".encode(), re.DOTALL)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from pgmfit.core.errors import PgmfitError, quote
@@ -15,6 +16,7 @@ _COMMENT_MARK = "\x1f"
 """Python counts it as a space."""
 _LINE_END = re.compile(r"\r\n?|\n")
 _DEEPEST = 50
+_MASKS_KEPT = 4096
 _ASSIGNMENT = re.compile(r"(\w+)\s*=\s*(.*)", re.DOTALL)
 _VALUE = re.compile(r"[^\s=(),]*|\([^=]*\)", re.DOTALL)
 
@@ -35,15 +37,16 @@ class Source:
             raise PgmfitError("The file holds NUL bytes, so it is damaged or is not text.")
         self._strings: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
-        self.text = re.sub(f"{_STRING}|{comment}", self._mask, text.rstrip("\x1a"), flags=re.DOTALL)
+        # Labels recur in every row of a table, and their masks would otherwise take most of the memory.
+        mask = lru_cache(maxsize=_MASKS_KEPT)(partial(self._mask, text))
+        self.text = re.sub(f"{_STRING}|{comment}", lambda match: mask(match[0]), text.rstrip("\x1a"), flags=re.DOTALL)
         if (position := self.text.find('"')) >= 0:
             raise self.error(position, "A quote is never closed.")
 
-    def _mask(self, match: re.Match[str]) -> str:
-        found = match[0]
+    def _mask(self, text: str, found: str) -> str:
         breaks = "\n" * len(_LINE_END.findall(found))
         if found[:2] in ("/*", "/#") and (len(found) < 4 or found[-2:] != found[1::-1]):
-            line = len(_LINE_END.findall(match.string, 0, match.start())) + 1
+            line = len(_LINE_END.findall(text)) - len(breaks) + 1  # it runs to the end
             raise PgmfitError(f"Line {line}: A comment is never closed. Is the file cut short?")
         if found[0] != '"':
             return f"{_COMMENT_MARK}{breaks}"

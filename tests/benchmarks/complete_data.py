@@ -1,5 +1,6 @@
 """Sampling, fitting and files, beside pyAgrum, pgmpy and bnlearn."""
 
+import compileall
 import logging
 from pathlib import Path
 
@@ -145,6 +146,7 @@ def small_calls():
     bound("`sample`: asia, 10,000 rows", 1000 * seconds(lambda: pf.sample(asia, 10_000)), 50, "ms")
     bound("`fit`: asia, 10,000 rows", 1000 * seconds(lambda: pf.fit(asia, data)), 50, "ms")
     bound("`distance`: asia", 1000 * seconds(lambda: pf.distance(asia, fitted)), 50, "ms")
+    compileall.compile_dir(pf.__path__[0], quiet=1)  # as pip does, but not for an editable install
     ours, theirs = (seconds(lambda: python("-c", f"import {names}"), 5) for names in ("pgmfit", "pyagrum, pandas"))
     bound("`import pgmfit`", ours / theirs, 1.3, "times pyagrum and pandas")
     alarm = published("alarm")

@@ -90,6 +90,17 @@ def test_acceleration_at_least_halves_the_steps(monkeypatch):
     assert fast.trace[-1] == pytest.approx(plain.trace[-1], abs=1e-3)
 
 
+def test_a_leap_that_lands_lower_is_taken_back(monkeypatch):
+    def astray(problem, before, after, reach):
+        return problem.start(rng), reach
+
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(NetworkProblem, "leap", astray)
+    fitted = pf.fit(CHAIN, DATA / "chain-with-gaps.csv", prior=None)
+    assert (np.diff(fitted.trace) >= 0).all()
+    assert fitted.trace[-1] == pytest.approx(-435.869339, abs=1e-6)
+
+
 def test_the_crosstab_learner_needs_complete_rows():
     with pytest.raises(pf.PgmfitError, match=r"complete rows.*line 2.*engine='numpy'"):
         pf.fit(CHAIN, DATA / "chain-with-gaps.csv", engine="pandas")

@@ -58,6 +58,13 @@ def test_impute_keeps_the_users_own_terms():
     assert pf.impute(bn, data.drop(columns="empty"), hidden="empty")["empty"].tolist() == ["b", "b"]
 
 
+@pytest.mark.parametrize("dtype", ["category", "str", object])
+def test_each_gap_gets_its_own_rows_state(dtype):
+    bn = network(dict.fromkeys("AB", "xyz"), {"B": ["A"]}, {"B": (0.7 * np.eye(3) + 0.1).ravel()})
+    data = pd.DataFrame({"A": list("xxyzz"), "B": ["y", None, None, "x", None]}, dtype=dtype)
+    assert pf.impute(bn, data)["B"].tolist() == list("yxyxz")
+
+
 def test_impute_gives_each_column_one_faithful_type(monkeypatch):
     monkeypatch.setattr("pgmfit.readers.chunk.CHUNK_ROWS", 2)
     bn = network({"A": ["1", "300"]}, tables={"A": [0.1, 0.9]})

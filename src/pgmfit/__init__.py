@@ -12,9 +12,9 @@ from pgmfit.learning.fitting import fit
 from pgmfit.learning.result import Fit
 from pgmfit.networks.convert import cpt, randomize
 from pgmfit.networks.io import load_bn, save_bn
-from pgmfit.networks.sampling import sample
 from pgmfit.nodes.priors import BDeu, Expert, Smoothing
 from pgmfit.prediction.queries import query, sensitivity
+from pgmfit.prediction.sampling import sample
 from pgmfit.prediction.scores import impute, log_likelihood, predict_proba
 from pgmfit.readers.file import File
 from pgmfit.rows.make_bn import make_bn
@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     from pgmfit import plot
     from pgmfit.gaussian.fitting import fit_ggm
     from pgmfit.gaussian.result import GaussianFit
+    from pgmfit.mixed.fitting import fit_clg
+    from pgmfit.mixed.result import CLGFit
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BDeu",
+    "CLGFit",
     "Cases",
     "ConvergenceWarning",
     "Distance",
@@ -47,6 +50,7 @@ __all__ = [
     "datasets",
     "distance",
     "fit",
+    "fit_clg",
     "fit_ggm",
     "holdout_curve",
     "impute",
@@ -74,6 +78,8 @@ def __getattr__(name: str) -> Any:
         return import_module("pgmfit.plot")
     if name in ("fit_ggm", "GaussianFit"):
         return getattr(import_module("pgmfit.gaussian.fitting"), name)
+    if name in ("fit_clg", "CLGFit"):
+        return getattr(import_module("pgmfit.mixed.fitting"), name)
     raise AttributeError(f"module 'pgmfit' has no attribute {name!r}")
 
 

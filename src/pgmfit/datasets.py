@@ -9,9 +9,22 @@ import pyagrum as gum
 from pgmfit.core.checks import choice
 from pgmfit.networks.io import load_bn
 
-__all__ = ["asia", "carcinoma", "frets", "marks", "path", "schools", "values", "votes"]
+__all__ = [
+    "abilities",
+    "airquality",
+    "asia",
+    "carcinoma",
+    "frets",
+    "geyser",
+    "marks",
+    "path",
+    "penguins",
+    "schools",
+    "values",
+    "votes",
+]
 
-_FILES = ["asia.bif", "carcinoma.csv", "frets.csv", "marks.csv", "schools.csv", "values.csv", "votes.csv"]
+_FILES = ["asia.bif", *(f"{name}.csv" for name in __all__ if name not in ("asia", "path"))]
 
 
 def path(name: str) -> Path:
@@ -119,3 +132,57 @@ def schools() -> pd.DataFrame:
     (200, 5)
     """
     return pd.read_csv(path("schools.csv"))
+
+
+def penguins() -> pd.DataFrame:
+    """344 penguins of three species, from Gorman, Williams and Fraser (2014).
+
+    `species`, `island` and `sex`; `flipper_len` and `bill_len` in millimetres, and `body_mass` in grams. Eleven
+    rows have gaps.
+
+    Examples
+    --------
+    >>> pf.datasets.penguins().shape
+    (344, 6)
+    """
+    return pd.read_csv(path("penguins.csv"))
+
+
+def airquality() -> pd.DataFrame:
+    """153 days in New York in 1973, from Chambers, Cleveland, Kleiner and Tukey (1983).
+
+    `Ozone` in parts per billion, `Solar.R` in langleys, `Wind` in miles per hour, and `Temp` in degrees Fahrenheit.
+    42 rows have gaps.
+
+    Examples
+    --------
+    >>> pf.datasets.airquality().shape
+    (153, 4)
+    """
+    return pd.read_csv(path("airquality.csv"))
+
+
+def abilities() -> pd.DataFrame:
+    """Nine test scores of 301 pupils, from Holzinger and Swineford (1939).
+
+    `x1` to `x3` are visual tests, `x4` to `x6` verbal ones, and `x7` to `x9` tests of speed.
+
+    Examples
+    --------
+    >>> pf.datasets.abilities().shape
+    (301, 9)
+    """
+    return pd.read_csv(path("abilities.csv"))
+
+
+def geyser() -> pd.DataFrame:
+    """299 eruptions of Old Faithful, from Azzalini and Bowman (1990).
+
+    `length` is long from three minutes, and `waiting` is the minutes since the eruption before.
+
+    Examples
+    --------
+    >>> pf.datasets.geyser().shape
+    (299, 3)
+    """
+    return pd.read_csv(path("geyser.csv"))

@@ -23,7 +23,8 @@ def load_fit(path: FilePath) -> Any:
     100
     """
     from pgmfit.gaussian.result import GaussianFit
+    from pgmfit.mixed.result import CLGFit
 
-    path, kinds = as_path(path), {kind._kind: kind._from_record for kind in (Fit, GaussianFit)}
+    path, kinds = as_path(path), {kind._kind: kind._from_record for kind in (Fit, GaussianFit, CLGFit)}
     with explained("read", path):
         return storage.loads(path.read_bytes(), str(path), lambda record: kinds[record["kind"]](record))

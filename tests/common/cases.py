@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from mixed_oracles import arcs_of, banded_mixed, estimates_of, graph_of, mixed_network, with_estimates
 from oracles import banded_network, factor_rows, rebuilt, shuffled, states_of, tables_of
 from toy import Deaf
 
@@ -95,11 +96,33 @@ class WithNodeModels(Discrete):
 
 
 @dataclass
-class Gaussian:
-    tolerance = 1e-6
-    missing = 0.0
-    weighted = False
+class Numbers:
+    """What the models with continuous variables share."""
 
+    missing: float = 0.0
+    weighted: bool = False
+    kind: Callable = str
+
+    @property
+    def tolerance(self):
+        return 1e-4 if self.missing else 1e-6
+
+    @property
+    def weights(self):
+        return self.kind("cases") if self.weighted else None
+
+    def rows(self, truth, n, seed=0):
+        rows = pf.sample(truth, n, seed=seed, missing=self.missing)
+        return rows.assign(cases=np.arange(n) % 3) if self.weighted else rows
+
+    def n_parameters(self, truth):
+        return truth.n_parameters
+
+    def true_parameters(self, truth, name):
+        return truth.parameters(name)["estimate"].to_numpy()
+
+
+class Gaussian(Numbers):
     @staticmethod
     @cache
     def truth(size):
@@ -107,11 +130,8 @@ class Gaussian:
         edges = [(names[i], names[j]) for i in range(size) for j in {(i + 1) % size, (i + 4) % size} - {i}]
         return pf.fit_ggm(edges, pd.DataFrame(factor_rows(np.random.default_rng(size), 500, size), columns=names))
 
-    def rows(self, truth, n, seed=0):
-        return truth.sample(n, seed=seed)
-
     def fit(self, truth, rows, rename=lambda text: text):
-        return pf.fit_ggm(truth.adjacency, rows)
+        return pf.fit_ggm(truth.adjacency, rows, weights=self.weights)
 
     def changed(self, truth, rows, rng, rename):
         order = shuffled(rng, truth.mean.index)
@@ -126,14 +146,41 @@ class Gaussian:
         mean = fitted.mean.rename(restore).sort_index()
         return {"precision": precision.to_numpy(), "mean": mean.to_numpy(), "p": np.nan_to_num(fitted.p_value)}
 
-    def n_parameters(self, truth):
-        return truth.n_parameters
-
     def question(self, truth):
         return "n1", {f"n{len(truth.mean) - 1}": 2.0, "n0": -1.0}
 
-    def true_parameters(self, truth, name):
-        return truth.parameters(name)["estimate"].to_numpy()
+
+@dataclass
+class Mixed(Numbers):
+    every: int = 3
+    """Every so many nodes one is discrete; none for 0."""
+
+    def truth(self, size):
+        return banded_mixed(size, size, self.every)
+
+    def fit(self, truth, rows, rename=lambda text: text):
+        parents, states = graph_of(truth)
+        return pf.fit_clg(arcs_of(parents), rows, states=states, weights=self.weights)
+
+    def changed(self, truth, rows, rng, rename):
+        parents, states = graph_of(truth)
+        new_states = {rename(name): shuffled(rng, map(rename, labels)) for name, labels in states.items()}
+        arcs = {rename(name): shuffled(rng, map(rename, parents[name])) for name in shuffled(rng, parents)}
+        values = self.numbers(truth)
+        other = with_estimates(mixed_network(new_states, arcs, rng), lambda key: values[_key(*key, original)])
+        rows = rows.assign(**{name: rows[name].cat.rename_categories(rename) for name in states})
+        return other, rows.rename(columns={name: rename(name) for name in parents})
+
+    def numbers(self, fitted, restore=lambda text: text):
+        return {_key(*key, restore): value for key, value in estimates_of(fitted).items()}
+
+    def question(self, truth):
+        return "n1", {truth.continuous[-1]: 0.5}
+
+
+def _key(node, parents, term, restore):
+    pairs = sorted(tuple(map(restore, pair.split("="))) for pair in parents.split(", ") if pair)
+    return restore(node), tuple(pairs), term if term in ("intercept", "variance") else restore(term)
 
 
 CASES = {
@@ -150,4 +197,11 @@ CASES = {
     "toy node model": WithNodeModels(),
     "toy node model, gaps": WithNodeModels(missing=0.1),
     "gaussian": Gaussian(),
+    "gaussian, gaps": Gaussian(missing=0.05),
+    "gaussian, survey": Gaussian(weighted=True, kind=pf.Survey),
+    "path": Mixed(every=0),
+    "path, gaps, weights": Mixed(missing=0.1, weighted=True, every=0),
+    "mixed": Mixed(),
+    "mixed, gaps": Mixed(missing=0.05),
+    "mixed, survey, gaps": Mixed(missing=0.05, weighted=True, kind=pf.Survey),
 }

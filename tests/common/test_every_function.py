@@ -83,20 +83,16 @@ IN_EVERY_MODEL = {
     "fit_ggm",
     "load_fit",
     "Fit.save",
-    "GaussianFit.summary",
-    "GaussianFit.sample",
-    "GaussianFit.save",
-    "GaussianFit.update",
-    "GaussianFit.merge",
-    "GaussianFit.parameters",
-    "GaussianFit.draw",
+    "fit_clg",
+    "CLGFit.to_clg",
+    *(f"{kind}.{name}" for kind in ("GaussianFit", "CLGFit") for name in ("summary", "sample", "save", "update", "merge", "parameters", "draw")),
 }
 
 
 def test_no_public_function_is_left_out():
     public = {name: getattr(pf, name) for name in pf.__all__}
     names = {name for name, thing in public.items() if inspect.isfunction(thing)}
-    for kind in (pf.Fit, pf.GaussianFit):
+    for kind in (pf.Fit, pf.GaussianFit, pf.CLGFit):
         names |= {
             f"{kind.__name__}.{name}" for name, _ in inspect.getmembers(kind, inspect.isfunction) if name[0] != "_"
         }

@@ -7,7 +7,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from cases import CASES, SIZES, original, respelled
+from cases import CASES, SIZES, Numbers, original, respelled
 from oracles import difference, shuffled
 
 import pgmfit as pf
@@ -84,8 +84,8 @@ def test_the_likelihood_is_the_greatest_and_the_parameters_are_counted(job):
 
 
 def test_draws_agree_with_the_interval_of_a_query(job):
-    case, truth, _, fitted = job
-    if len(fitted.summary()) < 2000 and not (isinstance(truth, pf.GaussianFit) and len(truth.mean) > 12):
+    case, truth, rows, fitted = job
+    if len(fitted.summary()) < 2000 and not (isinstance(case, Numbers) and rows.shape[1] > 13):
         question = case.question(truth)
         _, lower, upper = pf.query(fitted, *question, level=0.8).iloc[0, :3]
         drawn = [pf.query(model, *question).iloc[0, 0] for model in fitted.draw(150)]

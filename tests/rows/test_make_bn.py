@@ -59,11 +59,11 @@ def test_states_come_from_the_data(column, states, engine):
     [
         ("A->B->C->A", dict.fromkeys("ABC", (0, 1)), "A -> B -> C -> A"),
         ("A->A", {"A": [0, 1]}, "A -> A"),
-        ("A", {"A": np.linspace(0, 1, 50)}, "pandas.cut"),
+        ("A", {"A": np.linspace(0, 1, 50)}, "bins=.*fit_clg"),
         ("A", {"A": [f"id{i}" for i in range(5000)]}, "identifier"),
         ("A", {"A": ["AA", "Aa", "aa"]}, "letter case"),
         ("A", {"A": ["1.1", "1.10"]}, "same number"),
-        ("A", {"A": np.arange(200) % 60}, "pandas.cut"),
+        ("A", {"A": np.arange(200) % 60}, "bins=.*fit_clg"),
         ("A", {"A": pd.Series(["a\udc80"], dtype=object)}, "undecoded byte"),
         ("A", {"A": [None, None]}, "no values"),
         ("A->B", {"A": [0, 1]}, "no column for 'B'"),

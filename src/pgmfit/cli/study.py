@@ -17,9 +17,9 @@ from pgmfit.inference.divergence import LN2
 from pgmfit.learning.fitting import fit
 from pgmfit.networks.convert import network_of, randomize
 from pgmfit.networks.io import load_bn
-from pgmfit.networks.sampling import sample
 from pgmfit.nodes.priors import Prior, Smoothing
 from pgmfit.plot.canvas import AS_TEXT
+from pgmfit.prediction.sampling import sample
 
 _LEARNERS: list[tuple[str, str, Prior]] = [
     ("BNLearner", "pyagrum", None),

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pgmfit.core.errors import PgmfitError, listing, nearest, quote
 from pgmfit.core.types import Seed
@@ -41,6 +42,10 @@ def fraction(value: Any, name: str, *, or_zero: bool = False) -> float:
         bound = "at least 0" if or_zero else "above 0"
         raise PgmfitError(f"{name} must be {bound} and below 1, not {quote(value)}.")
     return float(value)
+
+
+def is_gap(value: Any) -> bool:
+    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 
 def choice(value: Any, name: str, allowed: Sequence[str]) -> str:

@@ -80,5 +80,8 @@ MAX_ROWS_NEEDED = 10**9
 MAX_GAUSSIAN_VARIABLES = 10_000
 """Variables of one Gaussian model."""
 
+MAX_SATURATED_VARIABLES = 250
+"""Variables of a path model, for its deviance, which needs the products of all pairs."""
+
 MAX_GAUSSIAN_SUMMARY = 16_000
 """Variables plus edges of one connected part, for standard errors."""

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+GAP_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "?", "*", ".", "null", "\\n"])
+
 # A comma before exactly three digits could separate thousands, so "1,000" is not read as a number.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+|0,\d+)(e[+-]?\d{1,3})?", re.ASCII)
 _LETTER = r"[^\W\d_]"

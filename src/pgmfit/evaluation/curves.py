@@ -22,8 +22,8 @@ from pgmfit.learning.gaps import Counts
 from pgmfit.learning.model import Statistics, WeightedRows
 from pgmfit.learning.network import BATCH_CELLS
 from pgmfit.learning.result import Fit
-from pgmfit.networks.sampling import make_gaps
 from pgmfit.nodes.priors import Prior
+from pgmfit.rows.variables import gap_of, make_gaps
 
 
 def learning_curve(
@@ -41,8 +41,8 @@ def learning_curve(
 
     Parameters
     ----------
-    bn : BayesNet, Fit or GaussianFit
-        The truth. A Gaussian model is refitted on its own graph, by maximum likelihood.
+    bn : BayesNet or any fit
+        The truth. It is refitted on its own graph.
     sizes : iterable of int
         Numbers of rows. Each fit uses the first so many.
     data : table, optional
@@ -52,7 +52,7 @@ def learning_curve(
     priors : list or dict
         The priors to compare on the same rows; a dict gives them names. By default the one that `fit` takes.
     missing : float, optional
-        The chance that each cell is emptied first. By default, rows drawn from a `Fit` get its own patterns of gaps.
+        The chance that each cell is emptied first. By default, rows drawn from a fit get its own patterns of gaps.
         A fit's hidden variables always stay hidden. With gaps every size is fitted by EM.
     seed : int, Generator or None
     **options
@@ -62,7 +62,7 @@ def learning_curve(
     -------
     DataFrame
         Columns `prior`, `repeat`, `size`, and `kl` in bits. ``.attrs["parameters"]`` holds the number of free
-        parameters, for the theory line. A Gaussian fit that does not exist counts as `inf`.
+        parameters, for the theory line. A fit that does not exist counts as `inf`.
 
     Examples
     --------
@@ -74,8 +74,6 @@ def learning_curve(
     (sizes, repeats), rng, truth = checked_sizes(sizes, repeats), checks.generator(seed), model_of(bn, **options)
     models = by_prior(truth, truth.usual_priors[:1] if priors is None else priors)
     share = 0 if missing is None else checks.fraction(missing, "missing", or_zero=True)
-    if share and truth.gap is None:
-        raise PgmfitError("This kind of model is fitted to complete rows. Leave out missing=.")
     given, nats = None if data is None else all_rows(truth, data).rows, truth.divergence(truth)
     if given is not None and sizes[-1] > given.shape[1]:
         raise PgmfitError(
@@ -86,6 +84,7 @@ def learning_curve(
     def draw(repeat: int) -> tuple[WeightedRows, Score]:
         if given is None:
             rows = truth.sample(int(sizes[-1]), rng)
+            rows[list(truth.hidden)] = gap_of(rows)
         else:
             rows = given.take(rng.permutation(given.shape[1])[: sizes[-1]] if repeat else np.arange(sizes[-1]), axis=1)
         if missing is None and given is None and isinstance(bn, BaseFit):

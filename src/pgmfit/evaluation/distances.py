@@ -37,8 +37,8 @@ def kl(p: Any, q: Any, *, base: float = 2) -> float:
 
     Parameters
     ----------
-    p, q : BayesNet, Fit or GaussianFit
-        Two networks, or two Gaussian models, over the same variables. Arcs may differ, and so may the
+    p, q : BayesNet or any fit
+        Two models of one kind, over the same variables. Arcs may differ, and so may the
         order of nodes, parents and states. The states of a fit's hidden variable have no meaning of their own,
         so they are paired in the way that gives the least KL.
     base : float

@@ -16,6 +16,7 @@ from pgmfit.evaluation.refits import Score, all_rows, by_prior, checked_sizes, c
 from pgmfit.learning.fit import BaseFit
 from pgmfit.learning.fitting import model_of
 from pgmfit.learning.model import Model, Statistics, WeightedRows, refit_scores
+from pgmfit.rows.variables import gaps_in
 
 _MOST_FOLDS_KEPT = 20
 
@@ -35,7 +36,7 @@ def cross_validate(
 
     Parameters
     ----------
-    bn : BayesNet, Fit or GaussianFit
+    bn : BayesNet or any fit
         Gives the variables and the graph.
     data : table
         It may have gaps.
@@ -89,7 +90,7 @@ def _own(model: Any, weights: Any) -> Any:
 
 def _without_each(model: Model, rows: WeightedRows, parts: Sequence[Ints]) -> Iterator[Statistics]:
     """The statistics of all rows but each part's. Those of complete rows in a few folds are taken only once."""
-    if len(parts) > _MOST_FOLDS_KEPT or (model.gap is not None and (rows.rows == model.gap).any()):
+    if len(parts) > _MOST_FOLDS_KEPT or gaps_in(rows.rows).any():
         return (model.statistics(rows.take(np.delete(np.arange(rows.rows.shape[1]), part))) for part in parts)
     each = [model.statistics(rows.take(part)) for part in parts]
     return (reduce(add, each[:i] + each[i + 1 :]) for i in range(len(each)))

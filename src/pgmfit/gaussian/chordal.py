@@ -75,15 +75,15 @@ def _whitened(sample: Floats, clique: list[int]) -> Floats:
     return result
 
 
-def p_value(deviance: float, adjacency: Bools, n: float) -> float:
-    """From the scaled chi-square with the same mean and variance."""
-    regressors = np.arange(len(adjacency))
-    halves, surplus = (n - 1 - regressors) / 2, _earlier_neighbours(adjacency) - 1
+def p_value(deviance: float, counts: Floats, n: float) -> float:
+    """From the scaled chi-square with the same mean and variance. The `counts` are those of `earlier_neighbours`."""
+    regressors = np.arange(len(counts))
+    halves, surplus = (n - 1 - regressors) / 2, counts - 1
     mean, variance = n * (surplus @ digamma(halves)), -(n**2) * (surplus @ polygamma(1, halves))
     return float(chdtrc(2 * mean**2 / variance, 2 * mean * deviance / variance))
 
 
-def _earlier_neighbours(adjacency: Bools) -> Floats:
+def earlier_neighbours(adjacency: Bools) -> Floats:
     """How many variables have 0, 1, 2, ... earlier neighbours, whatever order the user listed them in."""
     counts, left = np.zeros(len(adjacency)), np.ones(len(adjacency), bool)
     for staying, leaving in simplicial_cliques(adjacency):

@@ -10,6 +10,8 @@ from pgmfit.core.types import Bools, Floats, Ints
 SINGULAR = 1e-11
 """On the correlation scale, a variance this small is taken for zero."""
 CLEARLY_POSITIVE = 100 * SINGULAR
+MOST_SWEPT = 14
+"""Up to this size, a stack of matrices is inverted faster all at once than by LAPACK one at a time."""
 
 
 class SingularError(Exception):
@@ -120,3 +122,26 @@ def assess(precision: Floats, sample: Floats, pattern: Pattern) -> Candidate | N
     logarithm = log_determinant(factor)
     covariance = inverse(factor)
     return Candidate(precision, covariance, logarithm, float(np.abs(covariance[pattern] - sample[pattern]).max()))
+
+
+def inverses(stack: Floats) -> tuple[Floats, Floats]:
+    """Of positive definite matrices along the last axis, which are used up; and their log-determinants.
+
+    Neither way pivots on a variable's units, so those cannot matter.
+    """
+    size = len(stack)
+    if size > MOST_SWEPT:
+        roots = np.sqrt(np.diagonal(stack))
+        scales = roots[:, :, None] * roots[:, None, :]
+        scaled = stack.transpose(2, 0, 1) / scales
+        logarithms = np.linalg.slogdet(scaled)[1] + 2 * np.log(roots).sum(axis=1)
+        return (np.linalg.inv(scaled) / scales).transpose(1, 2, 0), logarithms
+    logarithms = np.zeros(stack.shape[2])
+    for k in range(size):
+        pivot, column = stack[k, k].copy(), stack[:, k].copy()
+        logarithms += np.log(pivot)
+        stack[:, k], stack[k, k] = 0, 1
+        line = stack[k] / pivot
+        stack -= column[:, None] * line
+        stack[k] = line
+    return stack, logarithms

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from pgmfit.core.types import Data, Floats
 from pgmfit.gaussian.graphs import Graph, check_count, check_square, labelled_matrix
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, find_columns
-from pgmfit.readers.scan import total
-from pgmfit.rows.numbers import numbers_in
 
 
 class Sample(NamedTuple):
@@ -44,10 +41,12 @@ class Moments:
     """The mean, less the origin."""
     scatter: Floats
     labels: pd.Index
+    patterns: Sequence[tuple[list[str], float]] = ()
+    """The gaps, by name, of rows that are no longer at hand, and for which EM's sums stand in."""
 
     @classmethod
     def of(cls, rows: Floats, labels: pd.Index, weights: Floats | None = None) -> "Moments":
-        origin = rows[0].copy() if len(rows) else np.zeros(rows.shape[1])
+        origin = rows[0 if weights is None else weights.argmax()].copy() if len(rows) else np.zeros(rows.shape[1])
         n = len(rows) if weights is None else float(weights.sum())
         with np.errstate(over="ignore", invalid="ignore"):
             centred = rows - origin
@@ -65,15 +64,22 @@ class Moments:
         n, shift = self.n + other.n, (other.origin - self.origin) + (other.offset - self.offset)
         scatter = self.scatter + other.scatter
         scatter += np.outer(shift, shift * (self.n * other.n / n))
-        return Moments(n, self.origin, self.offset + shift * (other.n / n), scatter, self.labels)
+        return Moments(
+            n, self.origin, self.offset + shift * (other.n / n), scatter, self.labels, [*self.patterns, *other.patterns]
+        )
 
     def scaled(self, factor: float) -> "Moments":
-        return self if self.n is None else replace(self, n=self.n * factor, scatter=self.scatter * factor)
+        if self.n is None:
+            return self
+        patterns = [(gaps, weight * factor) for gaps, weight in self.patterns]
+        return replace(self, n=self.n * factor, scatter=self.scatter * factor, patterns=patterns)
 
     def in_order(self, labels: pd.Index) -> "Moments":
         checks.same_variables(map(text_of, labels), map(text_of, self.labels), "tables")
         order = self.labels.map(text_of).get_indexer(labels.map(text_of))
-        return Moments(self.n, self.origin[order], self.offset[order], self.scatter[np.ix_(order, order)], labels)
+        return Moments(
+            self.n, self.origin[order], self.offset[order], self.scatter[np.ix_(order, order)], labels, self.patterns
+        )
 
     def sample(self) -> Sample:
         if self.n is not None and self.n < 2:
@@ -96,14 +102,13 @@ def as_table(data: Data, labels: Sequence[Any] | None = None) -> Data:
     )
 
 
-def moments_of_data(data: Data, graph: Graph) -> Moments:
+def table_and_columns(data: Data, graph: Graph) -> tuple[Data, Wanted]:
     """The graph's variables; every column if the graph names none, or the data are a bare array."""
     table = as_table(data, graph.array_labels)
     if isinstance(table, pd.DataFrame) and table.shape[0] == table.shape[1] > 1 and _is_symmetric(table):
         raise PgmfitError("The data are square and symmetric, like a covariance matrix. Pass that as covariance=.")
     everything = not graph.names or (graph.listed and table is not data)
-    wanted = Wanted(graph.names or (), others=everything, gaps=False, remedy="Check the names in the graph.")
-    return total(table, wanted, partial(_moments, everything))
+    return table, Wanted(graph.names or (), others=everything, remedy="Check the names in the graph.")
 
 
 def _is_symmetric(table: pd.DataFrame) -> bool:
@@ -111,17 +116,22 @@ def _is_symmetric(table: pd.DataFrame) -> bool:
     return values.dtype.kind in "iuf" and np.allclose(values, values.T, rtol=1e-6, atol=0)
 
 
-def _moments(everything: bool, chunk: Chunk) -> Moments:
-    positions = chunk.positions
-    if everything:
+def labels_in(chunk: Chunk, wanted: Wanted) -> pd.Index:
+    """Those variables in the table's order; but not the weights. The chunk learns their positions."""
+    if wanted.others:
         check_count(len(chunk.header))
-        positions = find_columns(chunk.header, Wanted(tuple(map(text_of, chunk.header))), "the data")
+        weights = {position for name, position in chunk.positions.items() if name not in wanted.names}
+        every = find_columns(chunk.header, Wanted(tuple(map(text_of, chunk.header))), "the data")
+        positions = {name: position for name, position in every.items() if position not in weights}
         if not positions:
             raise PgmfitError("The data have no columns. Give one per variable.")
+        chunk.positions = chunk.positions | positions
+    else:
+        positions = {name: chunk.positions[name] for name in wanted.names}
     # A label keeps its type, as an integer does, unless the graph spells it another way.
     ordered = sorted(positions.items(), key=lambda item: item[1])
     labels = [chunk.header[i] if text_of(chunk.header[i]) == name else name for name, i in ordered]
-    return Moments.of(numbers_in(chunk, [i for _, i in ordered]), pd.Index(labels, tupleize_cols=False))
+    return pd.Index(labels, tupleize_cols=False)
 
 
 def moments_of_covariance(covariance: Any, n: int | None, mean: Any, graph: Graph) -> Moments:

@@ -4,33 +4,33 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, ndtri
 
 from pgmfit.core import checks
 from pgmfit.core.display import counted
-from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.errors import PgmfitError
 from pgmfit.core.limits import MAX_DRAWN_CELLS
-from pgmfit.core.text import text_of
 from pgmfit.core.types import Seed
-from pgmfit.gaussian.chordal import p_value
-from pgmfit.gaussian.linalg import Pattern, assess, whitener
-from pgmfit.gaussian.model import GaussianModel, known_mean
-from pgmfit.gaussian.moments import Moments, Sample
+from pgmfit.gaussian import records, summaries
+from pgmfit.gaussian.chordal import earlier_neighbours
+from pgmfit.gaussian.deviance import LOST_ROWS, Saturated, TestedFit
+from pgmfit.gaussian.gaps import LOG_2PI, kept_rows
+from pgmfit.gaussian.inflation import Inflation
+from pgmfit.gaussian.kept import gathered, rows_from, rows_record
+from pgmfit.gaussian.model import GaussianModel
+from pgmfit.gaussian.moments import Moments
 from pgmfit.gaussian.solver import Solution
 from pgmfit.gaussian.uncertainty import GaussianUncertainty
-from pgmfit.learning.fit import BaseFit
+from pgmfit.learning.kept import Patterns, thinned
 from pgmfit.learning.model import Estimate, Statistics
+from pgmfit.learning.uncertainty import KEEP_ROWS
+from pgmfit.readers.scan import Kept, Spool
 
-_P_VALUES = ("p_value", "chi_square_p_value")
 _NO_N = "the number of rows is not known; pass n= to fit_ggm"
-
-
-def _reach(level: float) -> float:
-    return float(ndtri(0.5 + level / 2))
 
 
 def _shared(compute: Callable[["GaussianFit"], Any]) -> property:
@@ -44,7 +44,7 @@ def _shared(compute: Callable[["GaussianFit"], Any]) -> property:
     return property(get)
 
 
-class GaussianFit(BaseFit):
+class GaussianFit(TestedFit):
     """A fitted Gaussian graphical model. `fit_ggm` returns one.
 
     A figure that does not exist is NaN, and `missing` says why.
@@ -54,7 +54,7 @@ class GaussianFit(BaseFit):
     precision, covariance, partial_correlations, adjacency : DataFrame
         Labelled by variable, in the data's order and units. The precision is exactly 0 off the graph.
     mean : Series
-        The sample mean; 0 if a covariance matrix was given without `mean=`, and rows then cannot be scored.
+        The estimated mean; 0 if a covariance matrix was given without `mean=`, and rows then cannot be scored.
     n_rows : int or None
     log_likelihood : float
         Of all rows, in nats, with the constant term.
@@ -67,13 +67,13 @@ class GaussianFit(BaseFit):
     missing : dict
         From the name of each figure that does not exist to the reason.
     converged : bool
-        Whether `error` is at most `tol`.
+        Whether `error` is at most `tol`, and with gaps whether EM has converged.
     error : float
         The largest difference on the graph between the inverse of `precision` and the sample, in correlations.
     gap : float
         The duality gap: the log-likelihood per row is within half of this, in nats, of its maximum.
     n_iter : int
-        Sweeps and Newton steps; 0 for a chordal graph.
+        Sweeps and Newton steps; 0 for a chordal graph. With gaps, the steps of EM.
 
     Examples
     --------
@@ -86,21 +86,29 @@ class GaussianFit(BaseFit):
     _kind = "gaussian"
 
     def __init__(self, estimate: Estimate, statistics: Statistics) -> None:
-        super().__init__(estimate, replace(statistics, sums=None))  # the sample holds the same, standardised
-        model, sample = estimate.model, estimate.expected
+        model, sample = replace(estimate.model, hidden=()), estimate.expected
+        named = statistics.sums.patterns if statistics.sums else ()
+        self._lost_patterns = [(sorted(map(model.variables.index.__getitem__, gaps)), n) for gaps, n in named]
+        statistics = statistics if statistics.kept else replace(statistics, sums=None)  # the sample holds the same
+        super().__init__(replace(estimate, model=model), statistics)
         self._sample, self._adjacency, self._fit = sample, (adjacency := model.adjacency), model.solution.fit
         self.error, self.gap = model.solution.fit.error, model.solution.gap
         size, edges = len(adjacency), int(np.count_nonzero(adjacency)) // 2
         self.dof = size * (size - 1) // 2 - edges
         self._n = math.nan if sample.n is None else sample.n
-        trace = float(np.einsum("ij,ij", self._fit.precision, sample.correlations))
-        self._loss = trace - self._fit.log_determinant
-        self._uncertainty = GaussianUncertainty(model, self._n)
+        self._uncertainty = GaussianUncertainty(
+            model, self._n, statistics.scaled(statistics.scale) if statistics.kept else statistics
+        )
 
     @property
     def log_likelihood(self) -> float:
-        scales = self._sample.scales
-        return -self._n / 2 * (self._loss + len(scales) * math.log(2 * math.pi) + 2 * float(np.log(scales).sum()))
+        if self._statistics.approximate and self._gap_patterns:
+            return math.nan
+        if self._estimate.trace:
+            return float(self._estimate.trace[-1])
+        scales, trace = self._sample.scales, float(np.einsum("ij,ij", self._fit.precision, self._sample.correlations))
+        loss = trace - self._fit.log_determinant + len(scales) * LOG_2PI + 2 * float(np.log(scales).sum())
+        return -self._n / 2 * loss
 
     @_shared
     def mean(self) -> pd.Series:
@@ -125,34 +133,15 @@ class GaussianFit(BaseFit):
     def adjacency(self) -> pd.DataFrame:
         return self._frame(self._adjacency.copy())
 
-    @cached_property
-    def deviance(self) -> float:
-        size = len(self._adjacency)
-        if not self._n > size or (saturated := whitener(self._sample.correlations)) is None:
-            return math.nan
-        return (
-            max(self._n * (self._loss - size + 2 * float(np.log(saturated.diagonal()).sum())), 0.0) if self.dof else 0.0
-        )
-
-    @property
-    def p_value(self) -> float:
-        return p_value(self.deviance, self._adjacency, self._n) if self.dof and self.deviance >= 0 else math.nan
-
-    @property
-    def chi_square_p_value(self) -> float:
-        return float(chdtrc(self.dof, self.deviance)) if self.dof else math.nan
-
     @property
     def missing(self) -> dict[str, str]:
+        figures = ["log_likelihood", "aic", "bic"]
         if self.n_rows is None:
-            return dict.fromkeys(["log_likelihood", "deviance", *_P_VALUES, "aic", "bic", "standard_error"], _NO_N)
-        if math.isnan(self.deviance):
-            reason = "the sample covariance is singular, so the saturated model has no estimate"
-            return dict.fromkeys(["deviance", *_P_VALUES], reason)
-        return {} if self.dof else dict.fromkeys(_P_VALUES, "the graph is complete, so there is nothing to test")
+            return dict.fromkeys([*figures, "deviance", "p_value", "chi_square_p_value", "standard_error"], _NO_N)
+        return dict.fromkeys(figures * math.isnan(self.log_likelihood), LOST_ROWS) | self._missing_tests()
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Each edge's entry of the precision matrix, with its uncertainty from the Fisher information.
+        """Each edge's partial correlation, and its entry of the precision matrix, with their uncertainty.
 
         Parameters
         ----------
@@ -162,34 +151,18 @@ class GaussianFit(BaseFit):
         Returns
         -------
         DataFrame
-            A row per edge: `first`, `second`, `estimate`, `standard_error`, `z`, `p_value`, `lower`, `upper`
-            and `partial_correlation`. The estimate is in the inverse of the product of the two units.
+            A row per edge: `first` and `second`; `partial_correlation`, `partial_standard_error`, `partial_lower` and
+            `partial_upper`; and for the precision, in the inverse of the product of the two units, `estimate`,
+            `standard_error`, `z`, `p_value`, `lower` and `upper`.
 
         Examples
         --------
         >>> fitted = pf.fit_ggm([("algebra", "analysis")], pf.datasets.marks())
-        >>> fitted.summary()[["first", "second", "z"]].round(2)
-             first    second     z
-        0  algebra  analysis -5.43
+        >>> fitted.summary().iloc[0, 2:6].astype(float).round(2).tolist()
+        [0.71, 0.05, 0.59, 0.8]
         """
-        reach = _reach(checks.fraction(level, "level"))
-        labels, scales = self._sample.labels, self._sample.scales
-        rows, columns = np.nonzero(np.triu(self._adjacency))
-        units = scales[rows] * scales[columns]
-        estimate = self._fit.precision[rows, columns] / units
-        errors = np.full(len(rows), np.nan) if self.n_rows is None else self._uncertainty.errors[rows, columns] / units
-        frame = pd.DataFrame(
-            {
-                "first": labels[rows],
-                "second": labels[columns],
-                "estimate": estimate,
-                "standard_error": errors,
-                "z": estimate / errors,
-                "p_value": 2 * ndtr(-np.abs(estimate / errors)),
-                "lower": estimate - reach * errors,
-                "upper": estimate + reach * errors,
-                "partial_correlation": self.partial_correlations.to_numpy()[rows, columns],
-            }
+        frame = summaries.edges(
+            self._uncertainty, self.partial_correlations.to_numpy(), checks.fraction(level, "level")
         )
         frame.attrs["notes"] = self._notes()
         return frame
@@ -212,22 +185,11 @@ class GaussianFit(BaseFit):
         >>> pf.fit_ggm([("l1", "l2")], pf.datasets.frets()).sample(10, seed=1).shape
         (10, 2)
         """
-        rows = self._estimate.model.sample(checks.whole(n, "n", 0), checks.generator(seed))
-        return pd.DataFrame(rows.T, columns=self._sample.labels, copy=False)
+        model = self._estimate.model
+        return model.frame(model.sample(checks.whole(n, "n", 0), checks.generator(seed)))
 
     def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
-        node, sample, model = self._position(name), self._sample, self._estimate.model
-        entries = [node, *np.flatnonzero(self._adjacency[node])]
-        units = sample.scales[node] * sample.scales[entries]
-        estimates = np.array(
-            [math.nan if sample.mean is None else sample.mean[node], *(self._fit.precision[node, entries] / units)]
-        )
-        errors = np.full(len(estimates), math.nan)
-        if self.n_rows is not None:
-            errors[0], errors[1:] = sample.scales[node] / self._n**0.5, self._uncertainty.errors[node, entries] / units
-        terms = ["mean", "precision", *(model.names[other] for other in entries[1:])]
-        reach = errors * [self._uncertainty.reach(level, 0), *[_reach(level)] * len(entries)]
-        return "", terms, estimates, errors, estimates - reach, estimates + reach
+        return summaries.parameters(self._uncertainty, self._estimate.model.variables.node(name), level)
 
     def _draw(self, n: int, rng: np.random.Generator) -> list["GaussianFit"]:
         if self.n_rows is None or n * self._adjacency.size > MAX_DRAWN_CELLS:
@@ -246,28 +208,33 @@ class GaussianFit(BaseFit):
     ) -> pd.DataFrame:
         if do:
             raise PgmfitError("An undirected graph says nothing about interventions. Leave out do=.")
-        model, scales = self._estimate.model, self._sample.scales
-        mean, asked, known = known_mean(model), list(map(self._position, targets)), list(map(self._position, given))
-        checks.each_once([model.names[node] for node in asked + known], len(asked))
-        values = [checks.finite(value, f"The value of {quote(name)}") for name, value in given.items()]
-        standard = dict(zip(known, (values - mean[known]) / scales[known]))
-        *found, regressors = self._uncertainty.conditional(asked, standard)
-        shifts, errors, spreads = np.array(found) * scales[asked]
-        means, reach = mean[asked] + shifts, self._uncertainty.reach(level, regressors) * errors
-        frame = pd.DataFrame(
-            {"estimate": means, "lower": means - reach, "upper": means + reach, "sd": spreads}, model.labels[asked]
-        )
+        frame = summaries.answer(self._uncertainty, targets, given, level)
         frame.attrs["notes"] = self._notes()
         return frame
 
-    def _position(self, name: Any) -> int:
-        if text_of(name) not in (names := self._estimate.model.names):
-            raise checks.unknown_variable(name, names)
-        return names.index(text_of(name))
-
     def _notes(self) -> list[str]:
         no_mean = ["The means are not known; pass mean= to fit_ggm."] * (self._sample.mean is None)
-        return [f"No standard errors: {_NO_N}."] * (self.n_rows is None) + no_mean
+        lost = [f"Some of the fit's rows were not kept, so it has no intervals. {KEEP_ROWS}"]
+        found = [f"No standard errors: {_NO_N}."] * (self.n_rows is None) + no_mean
+        return self._statistics.note_on_counts() + found + lost * self._uncertainty.inflation.is_lost
+
+    @cached_property
+    def _saturated(self) -> Saturated:
+        if not self._gap_patterns:
+            return Saturated.of_sample(self._sample)
+        return (
+            Saturated(math.nan, LOST_ROWS)
+            if self._statistics.rows_lost
+            else Saturated.of_rows(self._uncertainty.statistics)
+        )
+
+    def _earlier_neighbours(self) -> np.ndarray:
+        return earlier_neighbours(self._adjacency)
+
+    @cached_property
+    def _gap_patterns(self) -> Patterns:
+        kept, work = self._statistics.kept, methodcaller("patterns_among", self._estimate.model.names)
+        return thinned([*self._lost_patterns, *(kept.sum(work) if kept and kept.is_available else ())])
 
     def _together(self, other: "GaussianFit") -> tuple[GaussianModel, Statistics, Statistics]:
         model, theirs = self._estimate.model, other._estimate.model
@@ -278,33 +245,47 @@ class GaussianFit(BaseFit):
         return model, self._carried(other._statistics), other._carried(self._statistics)
 
     def _carried(self, new: Statistics) -> Statistics:
-        return replace(self._statistics, sums=self._sample.moments())
+        """Without its rows with gaps, the sample that EM expected stands in for them."""
+        statistics, names = self._statistics, self._estimate.model.names
+        if statistics.kept and not statistics.rows_lost:
+            return statistics
+        sums = self._sample.moments().scaled(1 / statistics.scale)
+        sums = replace(sums, patterns=[(list(map(names.__getitem__, gaps)), n) for gaps, n in self._gap_patterns])
+        return replace(statistics, sums=sums, kept=Kept(), n_open=0, unkept=statistics.rows_lost)
 
     def _record(self, *, rows: bool) -> dict[str, Any]:
-        model, sample, pattern = self._estimate.model, self._sample, Pattern.of(self._adjacency)
-        return super()._record(rows=rows) | {
-            "labels": [label if isinstance(label, int | float) else text_of(label) for label in sample.labels.tolist()],
-            "mean": sample.mean,
-            "scales": sample.scales,
-            "correlations": sample.correlations[np.tri(len(sample.scales), dtype=bool)],
-            "precision": {"rows": pattern.rows, "columns": pattern.columns, "values": self._fit.precision[pattern]},
-            "gap": self.gap if self.gap < math.inf else None,
-            "tol": model.tol,
-            "max_iter": model.max_iter,
+        record, statistics, names = super()._record(rows=rows), self._statistics, self._estimate.model.names
+        saves_rows = rows and bool(statistics.kept)
+        items = (item.in_order(names) for item in statistics.kept)
+        return {
+            **record,
+            **records.model_record(self._estimate.model, self._sample),
+            "rows": rows_record(*gathered(items)) if saves_rows else None,
+            "complete": records.moments_record(statistics.sums) if saves_rows else None,
+            "gap_patterns": [] if saves_rows else self._gap_patterns,
+            "inflation": None if saves_rows else self._uncertainty.inflation.record(),
+            "saturated": self._saturated.record() if self._gap_patterns and not saves_rows else None,
         }
 
     @classmethod
     def _from_record(cls, record: dict[str, Any]) -> "GaussianFit":
-        labels, entries = pd.Index(record["labels"]), record["precision"]
-        pattern, square = Pattern(np.array(entries["rows"]), np.array(entries["columns"])), (len(labels),) * 2
-        correlations = Pattern(*np.tril_indices(len(labels))).fill(np.empty(square), record["correlations"])
-        mean = None if record["mean"] is None else np.array(record["mean"])
-        sample = Sample(labels, correlations, np.array(record["scales"]), mean, record["weight"])
-        adjacency = pattern.fill(np.zeros(square, bool), pattern.rows != pattern.columns)
-        fit: Any = assess(pattern.fill(np.zeros(square), entries["values"]), correlations, pattern)
-        solution = Solution(fit, math.inf if record["gap"] is None else record["gap"], record["n_iter"])
-        model = GaussianModel(labels, adjacency, record["tol"], record["max_iter"], mean, sample.scales, solution)
-        return cls(*cls._parts(record, model, None, sample))
+        estimate, statistics = cls._parts(record, None, None)
+        model, sample = records.model_from(record, statistics.weight and statistics.weight * statistics.scale)
+        if record["rows"] is not None:
+            rows, weights, squares = rows_from(record["rows"], len(model.labels))
+            statistics = replace(
+                statistics,
+                sums=records.moments_from(record["complete"], model.labels),
+                kept=Kept.of(Spool(kept_rows(rows, weights, squares, model.names))),
+                n_open=int(np.isnan(rows).any(axis=0).sum()),
+            )
+        fit = cls(replace(estimate, model=model, expected=sample), statistics)
+        fit._lost_patterns = [(list(missing), weight) for missing, weight in record["gap_patterns"]]
+        if record["inflation"] is not None:
+            fit._uncertainty.inflation = Inflation.from_record(np.arange(model.n_parameters), record["inflation"])
+        if record["saturated"] is not None:
+            fit._saturated = Saturated.from_record(record["saturated"])
+        return fit
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Release 0.1.0 pickled the attributes as they stood."""
@@ -320,20 +301,15 @@ class GaussianFit(BaseFit):
         return pd.DataFrame(values, self._sample.labels, self._sample.labels, copy=False)
 
     def _report(self) -> tuple[str, list[tuple[str, str]]]:
-        size, missing = len(self.mean), self.missing
-
-        def figure(name: str, text: str) -> str:
-            return f"missing: {missing[name]}" if name in missing else text
-
+        size, edges, steps = len(self.mean), self.n_parameters - 2 * len(self.mean), counted(self.n_iter, "step")
         outcome = "converged" if self.converged else f"NOT converged, error {self.error:.1e}"
-        return (
-            f"Gaussian fit of {counted(size, 'variable')}, {counted(self.n_parameters - 2 * size, 'edge')}",
-            [
-                ("rows", "not given" if self.n_rows is None else f"{self.n_rows:,}"),
-                ("log-likelihood", figure("log_likelihood", f"{self.log_likelihood:.6g}")),
-                ("deviance", figure("deviance", f"{self.deviance:.4g} on {self.dof:,} degrees of freedom")),
-                ("p-value", figure("p_value", f"{self.p_value:.3g}")),
-                ("AIC, BIC", figure("aic", f"{self.aic:.6g}, {self.bic:.6g}")),
-                ("convergence", f"{outcome}, {counted(self.n_iter, 'step') if self.n_iter else 'closed form'}"),
-            ],
+        progress = (
+            self._convergence("") if self._estimate.trace else f"{outcome}, {steps if self.n_iter else 'closed form'}"
         )
+        lines = [
+            ("rows", "not given" if self.n_rows is None else self._statistics.described()),
+            *self._test_lines(),
+            ("convergence", progress),
+            *(("note", note) for note in self._notes() if self.n_rows is not None and self._sample.mean is not None),
+        ]
+        return f"Gaussian fit of {counted(size, 'variable')}, {counted(edges, 'edge')}", lines

@@ -52,7 +52,7 @@ class Circuit:
     """
 
     def __init__(self, plan: Plan, *, reused: bool = False) -> None:
-        self.n_cells = plan.factors.offsets[-1]
+        self.n_cells = plan.factors.offsets[-1] + (plan.own.size if plan.own else 0)
         self.steps = [_compile(bucket, plan.factors.cards) for bucket in plan.buckets]
         self.n_values = plan.buckets[-1].messages.addresses.stop if plan.buckets else self.n_cells
         if reused:
@@ -109,6 +109,9 @@ def roots_of(plan: Plan) -> tuple[Ints, Ints]:
     """Pairs of a row and an address. A row's values there add up to the log-likelihood of its open families."""
     rows: list[Ints] = [np.zeros(0, np.intp)]
     addresses = rows.copy()
+    if plan.own:
+        own_rows, cells = plan.own.constants()
+        rows, addresses = [own_rows], [plan.factors.offsets[-1] + cells]
     for bucket in plan.buckets:
         messages = bucket.messages
         final = np.flatnonzero(messages.strides.sum(axis=0)[messages.cases] == 0)

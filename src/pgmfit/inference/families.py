@@ -48,6 +48,8 @@ locator = lru_cache(maxsize=8)(Locator)
 
 def sums_by_row(structure: Structure, per_cell: Floats, codes: Codes) -> Floats:
     """For each row of data, the sum of `per_cell` over its complete families."""
+    if not len(codes):
+        return np.zeros(codes.shape[1])
     padded, find = np.append(per_cell, 0.0), locator(structure).cells
     blocks = spans(codes.shape[1], max(BLOCK_CELLS // len(codes), 64))
     sums = threaded(lambda rows: padded.take(find(codes[:, rows]), mode="clip").sum(axis=0), blocks, codes.size)

@@ -8,10 +8,10 @@ size, and allocates none.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ import pyagrum as gum
 from pgmfit.core.errors import TooCostlyError
 from pgmfit.core.limits import MAX_INFERENCE_CELLS
 from pgmfit.core.threads import spans
-from pgmfit.core.types import Bools, Codes, Ints
+from pgmfit.core.types import Bools, Codes, Floats, Ints
 from pgmfit.networks.structure import Structure
 
 BATCH_CELLS = 2**23
@@ -102,17 +102,42 @@ class Plan(NamedTuple):
     buckets: list[Bucket]
     cost: float
     """Cells to visit."""
+    own: "OwnFactors | None" = None
+
+
+class OwnFactors(Protocol):
+    """Factors that each belong to one row. Their cells follow those of the shared factors."""
+
+    row_costs: Floats
+
+    @property
+    def size(self) -> int: ...
+
+    def slices(self, first_address: int) -> Iterator[Slices]:
+        """Those that have variables. The one that is eliminated first must have the stride 1."""
+
+    def constants(self) -> tuple[Ints, Ints]:
+        """The rows and cells of those that have none."""
 
 
 def plans(
-    factors: Factors, codes: Codes, place: Callable[[int], str], *, needed: Bools | None = None, last: int | None = None
+    factors: Factors,
+    codes: Codes,
+    place: Callable[[int], str],
+    *,
+    needed: Bools | None = None,
+    last: int | None = None,
+    own: Callable[[slice, dict[int, int]], OwnFactors] | None = None,
+    ties: tuple[tuple[int, ...], ...] = (),
 ) -> Iterator[tuple[slice, Plan]]:
     """Plans for successive spans of the rows, each within the memory budget.
 
-    `needed` says, per factor and row, which factors count. The variable `last` is summed out last.
+    `needed` says, per factor and row, which factors count. The variable `last` is summed out last. `own` gives a
+    span's own factors, given each variable's rank in that order, and `ties` the scopes that those usually have.
     """
     unknown = codes < 0
-    order = list(elimination_order(factors, tuple(np.flatnonzero(unknown.any(axis=1)).tolist())))
+    variables = tuple(np.flatnonzero(unknown.any(axis=1)).tolist())
+    order = list(elimination_order(replace(factors, scopes=factors.scopes + ties), variables)) if variables else []
     order.sort(key=lambda variable: variable == last)
     n = codes.shape[1]
     waiting = spans(n, n * _BATCH_GAPS // max(int(np.count_nonzero(unknown)), 1))[::-1]
@@ -120,12 +145,14 @@ def plans(
         rows = waiting.pop()
         length = rows.stop - rows.start
         planner = _Planner(factors, order, length)
-        plan = planner.plan(codes[:, rows], None if needed is None else needed[:, rows])
+        plan = planner.plan(
+            codes[:, rows], None if needed is None else needed[:, rows], own and own(rows, planner.rank)
+        )
         if planner.row_costs.max() > MAX_INFERENCE_CELLS:
             row = rows.start + int(planner.row_costs.argmax())
             raise TooCostlyError(
                 f"Exact inference for {place(row)}, with {np.count_nonzero(unknown[:, row]):,} unknown "
-                f"variables, needs more than the limit of {MAX_INFERENCE_CELLS:,} cells. "
+                f"discrete variables, needs more than the limit of {MAX_INFERENCE_CELLS:,} cells. "
                 "Fill in some of its gaps, or leave the row out."
             )
         if plan.cost <= BATCH_CELLS or length == 1:
@@ -153,14 +180,20 @@ class _Planner:
         self.slots = np.zeros(n_rows, np.intp)
         self.next_address = factors.offsets[-1]
 
-    def plan(self, codes: Codes, needed: Bools | None) -> Plan:
-        unknown = codes < 0
+    def plan(self, codes: Codes, needed: Bools | None, own: OwnFactors | None) -> Plan:
+        unknown, buckets, cost = codes < 0, [], 0.0
+        if own is not None:
+            self.row_costs += own.row_costs
+            if (cost := float(own.row_costs.sum())) > (BATCH_CELLS if codes.shape[1] > 1 else MAX_INFERENCE_CELLS):
+                return Plan(self.factors, [], cost)
+            for slices in own.slices(self.next_address):
+                self._post(slices)
+            self.next_address += own.size
         for factor, scope in enumerate(self.factors.scopes):
             touched = unknown[list(scope)].any(axis=0)
             rows = np.flatnonzero(touched if needed is None else touched & needed[factor])
             if len(rows):
                 self._post(self._slices(factor, codes, rows))
-        buckets, cost = [], 0.0
         for variable in self.rank:
             if arrivals := self.inbox.pop(variable):
                 if (bucket := self._eliminate(variable, arrivals)) is None:
@@ -168,7 +201,7 @@ class _Planner:
                 buckets.append(bucket)
                 cost += len(bucket.messages.addresses) * self.factors.cards[variable]
                 self._post(bucket.messages)
-        return Plan(self.factors, buckets, cost)
+        return Plan(self.factors, buckets, cost, own)
 
     def _slices(self, factor: int, codes: Codes, rows: Ints) -> Slices:
         """A factor, cut down in each row to the variables that are unknown there."""

@@ -23,6 +23,16 @@ class OpenFamilies:
     members: Any = None
     """If asked for, a sparse matrix of which roots each row has."""
 
+    @classmethod
+    def of(cls, plan: Plan, weights: Floats, *, by_row: bool) -> "OpenFamilies":
+        from scipy.sparse import csr_array
+
+        circuit = Circuit(plan, reused=True)
+        rows, addresses = roots_of(plan)
+        positions, roots = compact(addresses, circuit.n_values)
+        members = csr_array((np.ones(len(rows)), (rows, positions)), (len(weights), len(roots))) if by_row else None
+        return cls(circuit, roots, np.bincount(positions, weights[rows]).astype(float), members)
+
     @property
     def nbytes(self) -> int:
         return self.circuit.nbytes + self.roots.nbytes + self.weights.nbytes
@@ -48,22 +58,15 @@ class OpenFamilies:
 def open_families(
     structure: Structure, codes: Codes, weights: Floats, place: Place, *, by_row: bool = False
 ) -> Iterator[tuple[slice, OpenFamilies]]:
-    from scipy.sparse import csr_array
-
     for span, plan in plans(Factors.of(structure), codes, place):
-        circuit = Circuit(plan, reused=True)
-        rows, addresses = roots_of(plan)
-        positions, roots = compact(addresses, circuit.n_values)
-        shape = (span.stop - span.start, len(roots))
-        members = csr_array((np.ones(len(rows)), (rows, positions)), shape) if by_row else None
-        yield span, OpenFamilies(circuit, roots, np.bincount(positions, weights[span][rows]).astype(float), members)
+        yield span, OpenFamilies.of(plan, weights[span], by_row=by_row)
 
 
 def log_likelihoods(structure: Structure, tables: Floats, codes: Codes, place: Place) -> Floats:
     totals = sums_by_row(structure, log_tables := logarithm(tables), codes)
     if codes.min(initial=0) < 0:
-        for span, plan in plans(Factors.of(structure), codes, place, needed=_ancestors(structure, codes >= 0)):
-            _add_roots(totals[span], plan, Circuit(plan).forward(log_tables))
+        for span, plan in plans(Factors.of(structure), codes, place, needed=with_ancestors(structure, codes >= 0)):
+            add_roots(totals[span], plan, Circuit(plan).forward(log_tables))
     return totals
 
 
@@ -74,14 +77,19 @@ def posteriors(network: Network, codes: Codes, target: int, place: Place) -> tup
     out = np.empty((codes.shape[1], structure.cards[target]))
     asked = codes >= 0
     asked[target] = True
-    for span, plan in plans(Factors.of(structure), codes, place, needed=_ancestors(structure, asked), last=target):
-        conditionals: list[Floats] = []
-        _add_roots(totals[span], plan, Circuit(plan).forward(log_tables, conditionals))
-        last = plan.buckets[-1].messages
-        out[span][last.rows] = conditionals[-1].T[last.cases]
+    for span, plan in plans(Factors.of(structure), codes, place, needed=with_ancestors(structure, asked), last=target):
+        out[span] = last_posteriors(plan, log_tables, totals[span])
     impossible = np.isneginf(totals)
     out[impossible] = np.nan
     return out, impossible
+
+
+def last_posteriors(plan: Plan, log_tables: Floats, totals: Floats) -> Floats:
+    """Each row's distribution of the variable that is summed out last. Their log-likelihoods are added to `totals`."""
+    conditionals: list[Floats] = []
+    add_roots(totals, plan, Circuit(plan).forward(log_tables, conditionals))
+    last = plan.buckets[-1].messages
+    return conditionals[-1].T[last.cases[np.argsort(last.rows)]]
 
 
 def completions(network: Network, codes: Codes, place: Place) -> tuple[Codes, Bools]:
@@ -90,7 +98,7 @@ def completions(network: Network, codes: Codes, place: Place) -> tuple[Codes, Bo
     totals = sums_by_row(structure, log_tables, codes)
     filled = codes.copy()
     for span, plan in plans(Factors.of(structure), codes, place):
-        _add_roots(totals[span], plan, Circuit(plan).maximise(plan, log_tables, filled[:, span]))
+        add_roots(totals[span], plan, Circuit(plan).maximise(plan, log_tables, filled[:, span]))
     impossible = np.isneginf(totals)
     return np.where(impossible, codes, filled), impossible
 
@@ -102,12 +110,12 @@ def log_sum_product(factors: Factors, log_tables: Floats) -> float:
     return float(Circuit(plan).forward(log_tables)[roots_of(plan)[1]].sum())
 
 
-def _add_roots(totals: Floats, plan: Plan, values: Floats) -> None:
+def add_roots(totals: Floats, plan: Plan, values: Floats) -> None:
     rows, addresses = roots_of(plan)
     totals += np.bincount(rows, values[addresses], len(totals))
 
 
-def _ancestors(structure: Structure, marked: Bools) -> Bools:
+def with_ancestors(structure: Structure, marked: Bools) -> Bools:
     """Per row, the marked nodes and their ancestors. The tables of all other nodes sum out to 1."""
     for node in reversed(structure.order):
         for parent in structure.parents[node]:

@@ -7,8 +7,11 @@ from pgmfit.core.types import Floats
 from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
 
 
-def drawn_tables(uncertainty: Uncertainty, n: int, rng: np.random.Generator) -> Floats:
-    """A line for each draw. On complete data, each row of a table is a Dirichlet draw."""
+def drawn_tables(uncertainty: Uncertainty, n: int, rng: np.random.Generator, errors: Floats | None = None) -> Floats:
+    """A line for each draw. On complete data, each row of a table is a Dirichlet draw.
+
+    Tables that are part of a larger model get its normal `errors`, so that they vary together with the rest.
+    """
     from scipy.special import gammaincinv, ndtr
 
     if uncertainty.ridges.cells.any():
@@ -16,19 +19,21 @@ def drawn_tables(uncertainty: Uncertainty, n: int, rng: np.random.Generator) -> 
     model, cells, shapes = uncertainty.model, uncertainty.coupled, uncertainty.light(slice(None))[0].counts
     counts = rng.standard_gamma(shapes, (n, len(shapes)))
     if cells.any():  # the same Gamma variables, with as many cases as they are worth
-        scores, variances = _coupled_scores(uncertainty, rng.standard_normal(counts.shape) * cells)
+        scores, variances = _coupled_scores(uncertainty, rng.standard_normal(counts.shape) * cells, errors)
         quantiles = ndtr(scores / np.sqrt(variances)).clip(1e-12, 1 - 1e-12)
         variances = variances * uncertainty.caution[cells]
         counts[:, cells] = variances * gammaincinv(shapes[cells] / variances, quantiles)
     return model.nodes.maximise(counts + 1e-300, model.values)
 
 
-def _coupled_scores(uncertainty: Uncertainty, noise: Floats) -> tuple[Floats, Floats]:
+def _coupled_scores(uncertainty: Uncertainty, noise: Floats, errors: Floats | None) -> tuple[Floats, Floats]:
     """Normal errors of the coupled cells' counts, and their variances. A row's total varies as its cells do."""
     cells, tangent, measured = uncertainty.coupled, uncertainty.measured_at.tangent, uncertainty.measured(root=True)
     inside, information = tangent.project(noise), uncertainty.information
     scores: Floats
-    if measured.root is not None and not uncertainty.is_lost:
+    if errors is not None:
+        scores = errors[:, cells]
+    elif measured.root is not None and not uncertainty.is_lost:
         scores = inside[:, cells] @ measured.root
     elif information is not None:
         scores = information.spread(inside)[:, cells]

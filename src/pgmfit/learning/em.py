@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from pgmfit.core.display import Advance, progress
-from pgmfit.core.errors import ConvergenceWarning
+from pgmfit.core.errors import ConvergenceWarning, NoEstimateError
 from pgmfit.core.types import Floats
 
 TOL = 1e-10
@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
     parameters: Floats
     objective: float
-    expected: Floats
+    expected: Any
     improved: Floats
 
 
@@ -57,23 +57,43 @@ class Problem(Protocol):
         """The model at the end of a run, and the sums that it expects."""
 
 
+def extrapolated(path: Floats, weights: Floats, reach: float) -> tuple[Floats, float]:
+    """A leap along the curve through three points, and its length. Distances are weighted by what each entry tells."""
+    first, second, third = path
+    slope, bend = second - first, third - 2 * second + first
+    length = float(np.clip(np.sqrt((weights * slope**2).sum() / max((weights * bend**2).sum(), 1e-200)), 1, reach))
+    return first + 2 * length * slope + length**2 * bend, length
+
+
 def best_run(problem: Problem, rng: np.random.Generator) -> Run:
-    (least, most), trial_tol = problem.restarts(), max(problem.tol, _TRIAL_TOL)
     with progress("EM", "steps") as advance:
-        best = plain = climb(problem, problem.start(None), problem.tol, problem.max_iter, advance)
-        for number in range(most):
-            if number == least and best is plain:
-                break
-            trial = climb(problem, problem.start(rng), trial_tol, problem.max_iter, advance)
-            if trial.best.objective > best.best.objective + trial_tol * problem.cases:
-                best = trial
-        if best is not plain and trial_tol > problem.tol:
+        best, is_rough = _best_of_starts(problem, problem.tol, rng, advance)
+        if is_rough:
             rest = climb(problem, best.best.improved, problem.tol, problem.max_iter - best.n_iter, advance)
             best = Run(rest.best, rest.converged, best.n_iter + rest.n_iter, best.trace + rest.trace)
     if not best.converged:
         message = f"EM had not converged after {best.n_iter} steps. Raise max_iter or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     return best
+
+
+def best_start(problem: Problem, rng: np.random.Generator) -> Point:
+    """A point near the best optimum, for another problem to begin from."""
+    with progress("EM", "steps") as advance:
+        return _best_of_starts(problem, max(problem.tol, _TRIAL_TOL), rng, advance)[0].best
+
+
+def _best_of_starts(problem: Problem, tol: float, rng: np.random.Generator, advance: Advance) -> tuple[Run, bool]:
+    """And whether that run stopped short of `tol`."""
+    (least, most), trial_tol = problem.restarts(), max(tol, _TRIAL_TOL)
+    best = plain = climb(problem, problem.start(None), tol, problem.max_iter, advance)
+    for number in range(most):
+        if number == least and best is plain:
+            break
+        trial = climb(problem, problem.start(rng), trial_tol, problem.max_iter, advance)
+        if trial.best.objective > best.best.objective + trial_tol * problem.cases:
+            best = trial
+    return best, best is not plain and trial_tol > tol
 
 
 def climb(problem: Problem, start: Floats, tol: float, max_iter: int, advance: Advance) -> Run:
@@ -100,7 +120,10 @@ def climb(problem: Problem, start: Floats, tol: float, max_iter: int, advance: A
             return Run(best, True, n_iter, trace)
         if n_iter + 2 <= max_iter:
             parameters, length = problem.leap(before, after, reach)
-            landed = step(step(parameters).improved)
+            try:
+                landed = step(step(parameters).improved)
+            except NoEstimateError:  # it leapt out of the model
+                landed = best._replace(objective=-np.inf)
             if landed.objective >= best.objective:
                 best = landed
                 trace.append(best.objective)

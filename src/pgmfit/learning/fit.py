@@ -5,19 +5,22 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from pgmfit.core import checks
-from pgmfit.core.display import Report
-from pgmfit.core.errors import PgmfitError
+from pgmfit.core.display import Report, counted
+from pgmfit.core.errors import PgmfitError, RowsLostError
 from pgmfit.core.files import as_path, write_atomically
 from pgmfit.core.types import Data, FilePath, Rows, Seed
 from pgmfit.learning import storage
+from pgmfit.learning.kept import Patterns, gap_patterns
 from pgmfit.learning.model import Estimate, Model, Statistics, learn, read_statistics
 from pgmfit.networks.formats.catalogue import is_network_file
+from pgmfit.rows.variables import gap_of
 from pgmfit.rows.weights import weights_like
 
 _TOTALS = ("n_rows", "weight", "squares", "weight_kind", "weight_column", "empty_rows", "unused_counts", "approximate")
@@ -58,7 +61,8 @@ class BaseFit(Report):
         -------
         DataFrame
             `parents`, `term`, `estimate`, `standard_error`, `lower` and `upper`. A table's terms are its states. A
-            Gaussian variable's are its mean, its own entry of the precision matrix, and those with its neighbours.
+            regression's are "intercept", its continuous parents and "variance". In an undirected Gaussian model, a
+            variable's are its mean, its own entry of the precision matrix, and those with its neighbours.
 
         Examples
         --------
@@ -84,7 +88,7 @@ class BaseFit(Report):
         Returns
         -------
         list
-            Networks, or Gaussian models.
+            Networks; for the other kinds of model, fits that have no rows.
 
         Examples
         --------
@@ -194,14 +198,18 @@ class BaseFit(Report):
 
     def _record(self, *, rows: bool) -> dict[str, Any]:
         """Plain values and arrays. A subclass adds its model and sums."""
-        totals = {key: getattr(self._statistics, key) for key in _TOTALS}
+        statistics = self._statistics
+        if rows and statistics.rows_lost:
+            raise RowsLostError("The fit no longer has all its rows, so they cannot be saved. Leave out rows=True.")
+        totals = {key: getattr(statistics, key) for key in _TOTALS}
+        totals["rows_left_out"] = not rows and (statistics.rows_lost or bool(statistics.kept))
         run = {"converged": self.converged, "n_iter": self.n_iter, "trace": list(self._estimate.trace)}
         return {"kind": self._kind, **totals, **run}
 
     @staticmethod
-    def _parts(record: dict[str, Any], model: Model, sums: Any, expected: Any = None) -> tuple[Estimate, Statistics]:
+    def _parts(record: dict[str, Any], model: Any, sums: Any, expected: Any = None) -> tuple[Estimate, Statistics]:
         estimate = Estimate(model, expected, record["converged"], record["n_iter"], tuple(record["trace"]))
-        return estimate, Statistics(sums, **{key: record[key] for key in _TOTALS})
+        return estimate, Statistics(sums, unkept=record["rows_left_out"], **{key: record[key] for key in _TOTALS})
 
     @classmethod
     @abstractmethod
@@ -239,5 +247,24 @@ class BaseFit(Report):
     def _successor(self, estimate: Estimate, statistics: Statistics) -> Self:
         return type(self)(estimate, statistics)
 
+    def _convergence(self, without_em: str) -> str:
+        if not self.n_iter and self.converged:
+            return without_em
+        return f"EM {'converged' if self.converged else 'NOT converged'} after {counted(self.n_iter, 'step')}"
+
+    @cached_property
+    def _gap_patterns(self) -> Patterns:
+        return gap_patterns(self._statistics)
+
+    def _all_gap_patterns(self) -> Patterns:
+        """With that of the rows that are all gaps."""
+        return self._gap_patterns
+
     def _make_gaps(self, rows: Rows, rng: np.random.Generator) -> None:
         """Give rows gaps like the fit's own."""
+        if len(rows) == len(self._estimate.model.variables.names) and (patterns := self._all_gap_patterns()):
+            masks = np.zeros((len(rows), len(patterns) + 1), bool)
+            for mask, (missing, _) in zip(masks.T, patterns):
+                mask[missing] = True
+            ends = np.cumsum([weight for _, weight in patterns])
+            rows[masks[:, np.searchsorted(ends, self._statistics.weight * rng.random(rows.shape[1]))]] = gap_of(rows)

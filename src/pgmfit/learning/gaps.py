@@ -11,7 +11,7 @@ from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Bools, Floats, Ints, Place
 from pgmfit.inference.families import logarithm
 from pgmfit.inference.rows import log_likelihoods
-from pgmfit.learning.em import STARTS, Point
+from pgmfit.learning.em import STARTS, Point, extrapolated
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.kept import KeptRows, Patterns, keep_rows
 from pgmfit.learning.model import WeightedRows
@@ -176,8 +176,11 @@ class NetworkProblem:
     max_iter: int
 
     def step(self, parameters: Floats) -> Point:
+        return self.point(parameters, self.kept.sum(methodcaller("expect", logarithm(parameters))))
+
+    def point(self, parameters: Floats, found: Floats) -> Point:
+        """Given the counts that the open rows expect, followed by their log-likelihood."""
         nodes, log_tables = self.model.nodes, logarithm(parameters)
-        found = self.kept.sum(methodcaller("expect", log_tables))
         counts = self.known + found[:-1]
         # A fixed zero that complete rows contradict would only add a constant -inf.
         terms = self.known + self.pseudo * nodes.free
@@ -192,12 +195,9 @@ class NetworkProblem:
         row, are the ones that the likelihood feels.
         """
         structure = self.model.structure
-        first, second, third = np.sqrt([before.parameters, after.parameters, after.improved])
-        slope, bend = second - first, third - 2 * second + first
-        cases = structure.row_totals(after.expected + self.pseudo)
-        ratio = (cases * slope**2).sum() / max((cases * bend**2).sum(), 1e-200)
-        length = float(np.clip(np.sqrt(ratio), 1, reach))
-        tables = structure.normalised((first + 2 * length * slope + length**2 * bend) ** 2)
+        path = np.sqrt([before.parameters, after.parameters, after.improved])
+        roots, length = extrapolated(path, structure.row_totals(after.expected + self.pseudo), reach)
+        tables = structure.normalised(roots**2)
         return np.where(self.model.nodes.free, tables, after.parameters), length
 
     def start(self, rng: np.random.Generator | None) -> Floats:
@@ -221,9 +221,16 @@ class NetworkProblem:
         lacking = (structure.row_totals(known) == 0) | (structure.state_totals(known) == 0)
         return (_CHALLENGERS, starts) if (free & lacking).any() else (0, 0)
 
-    def result(self, point: Point) -> tuple["NetworkModel", Floats]:
-        structure, swappable = self.model.structure, self.model.exchangeable(self.counts)
+    def orders(self, point: Point) -> dict[int, Ints]:
+        """Of the states that only EM has numbered."""
         is_settled = np.any(self.counts.stand_ins) or self.model.start is not None
-        orders = largest_first(structure, point.expected, {} if is_settled else swappable)
+        swappable = {} if is_settled else self.model.exchangeable(self.counts)
+        return largest_first(self.model.structure, point.expected, swappable)
+
+    def result(self, point: Point) -> tuple["NetworkModel", Floats]:
+        return self.relabelled(point, self.orders(point))
+
+    def relabelled(self, point: Point, orders: dict[int, Ints]) -> tuple["NetworkModel", Floats]:
+        structure = self.model.structure
         tables, expected = (relabelled(structure, flat, orders) for flat in (point.improved, point.expected))
         return replace(self.model, values=tables, start=None if self.model.start is None else tables), expected

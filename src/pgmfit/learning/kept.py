@@ -68,8 +68,7 @@ class KeptRows:
         return np.vstack([self.families.counts_under(np.log(self.structure.uniform), lines) + complete, complete[0]])
 
     def patterns(self) -> Patterns:
-        missing, (weights,) = distinct_rows(self.codes < 0, [self.weights])
-        return [(np.flatnonzero(missing[:, row]).tolist(), weight) for row, weight in zip(*_thinned(weights))]
+        return patterns_of(self.codes < 0, self.weights)
 
 
 def keep_rows(
@@ -91,6 +90,11 @@ def distinct_rows(codes: Codes | Bools, amounts: list[Floats]) -> tuple[Any, lis
     as_bytes = np.ascontiguousarray(codes.T).view(f"V{codes.itemsize * len(codes)}").ravel()
     _, firsts, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
     return codes[:, firsts], [np.bincount(inverse, amount).astype(float) for amount in amounts]
+
+
+def patterns_of(gaps: Bools, weights: Floats) -> Patterns:
+    missing, (totals,) = distinct_rows(gaps, [weights])
+    return [(np.flatnonzero(missing[:, row]).tolist(), weight) for row, weight in zip(*_thinned(totals))]
 
 
 def gap_patterns(statistics: Statistics) -> Patterns:

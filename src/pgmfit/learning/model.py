@@ -6,14 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from pgmfit.core import checks
+from pgmfit.core.display import counted
 from pgmfit.core.errors import NoEstimateError, PgmfitError
-from pgmfit.core.types import Data, Floats, Ints, Place, Rows
+from pgmfit.core.types import Bools, Data, Floats, Ints, Place, Rows
 from pgmfit.learning.em import Problem, best_run
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, unused_counts
 from pgmfit.readers.scan import Kept, Spool, scan
+from pgmfit.rows.variables import Variables
 from pgmfit.rows.weights import WeightKind, Weights
 
 
@@ -53,6 +56,20 @@ class Statistics:
     def scale(self) -> float:
         """What turns the weights into cases. Survey weights then add up to Kish's effective sample size."""
         return self.weight / self.squares if self.is_survey and self.squares else 1.0
+
+    def described(self) -> str:
+        """The rows, for a fit's report."""
+        text = f"{self.n_rows:,}"
+        if self.is_survey:
+            text += f", with survey weights, worth {counted(self.weight * self.scale, 'case')}"
+        elif self.weight != self.n_rows:
+            text += f", weighing {counted(self.weight, 'case')}"
+        return text + f" ({counted(self.empty_rows, 'empty row')} passed over)" * bool(self.empty_rows)
+
+    def note_on_counts(self) -> list[str]:
+        name = self.unused_counts
+        note = f"The column {name!r} was not used. If it holds each row's number of cases, give weights={name!r}."
+        return [note] if name else []
 
     def scaled(self, factor: float) -> "Statistics":
         if factor == 1 or self.weight is None:  # a covariance matrix may come without its rows' number
@@ -95,7 +112,7 @@ class WeightedRows(NamedTuple):
 
     def statistics(self, sums: Any, n_open: int) -> Statistics:
         """All but the kept rows."""
-        n, weights = self.rows.shape[1], np.ones(0) if self.weights is None else self.weights
+        n, weights = len(self.rows[0]), np.ones(0) if self.weights is None else self.weights
         with np.errstate(over="ignore"):
             weight, squares = (
                 float(n if self.weights is None else weights.sum()),
@@ -117,10 +134,15 @@ class Estimate:
 class Model(ABC):
     """Variables, a graph and parameters, with the options by which the parameters are learned. It never changes."""
 
-    gap: ClassVar[float | None] = None
-    """What stands for a gap in its rows; None if they can have none."""
+    hidden: tuple[int, ...]
+    """The variables that are not read."""
+    samplers: ClassVar[tuple[str, ...]] = ("numpy",)
     usual_priors: ClassVar[tuple[Any, ...]] = (None,)
     """Those worth comparing, with the default first."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> Variables: ...
 
     @property
     @abstractmethod
@@ -130,12 +152,23 @@ class Model(ABC):
     def configured(self, **options: Any) -> Self:
         """The model under some of `fit`'s options, checked."""
 
-    @abstractmethod
+    def table(self, data: Data) -> Data:
+        """The user's data, as readers take them."""
+        return data
+
     def request(self, data: Data) -> tuple[Data, Wanted]:
         """The table to read, and the model's columns in it."""
+        return self.table(data), self.variables.wanted(self.hidden)
 
-    @abstractmethod
-    def read(self, chunk: Chunk) -> Rows: ...
+    def read(self, chunk: Chunk) -> Rows:
+        return self.variables.read(chunk, self.hidden)
+
+    def read_for_sums(self, chunk: Chunk) -> Any:
+        """Rows, or whatever else with a line per variable `sums` takes."""
+        return self.read(chunk)
+
+    def frame(self, rows: Rows) -> pd.DataFrame:
+        return self.variables.frame(rows)
 
     @abstractmethod
     def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Any, int, Iterable[Any]]:
@@ -145,15 +178,23 @@ class Model(ABC):
     def maximise(self, statistics: Statistics) -> Estimate:
         """The estimate, where no row is open."""
 
-    def problem(self, statistics: Statistics) -> Problem:
-        """What EM maximises. Only a model whose rows can have gaps is asked."""
-        raise NotImplementedError
+    @abstractmethod
+    def problem(self, statistics: Statistics, rng: np.random.Generator) -> Problem:
+        """What EM maximises."""
 
     @abstractmethod
     def log_likelihoods(self, rows: Rows, place: Place) -> Floats: ...
 
     @abstractmethod
-    def sample(self, n: int, rng: np.random.Generator) -> Rows: ...
+    def predictions(self, rows: Rows, node: int, place: Place) -> tuple[Floats, Bools]:
+        """Per row, the node's probabilities or its mean and standard deviation; and which rows are impossible."""
+
+    @abstractmethod
+    def completions(self, rows: Rows, place: Place) -> tuple[Rows, Bools]:
+        """The rows with their gaps filled; and which are impossible, and left as they were."""
+
+    @abstractmethod
+    def sample(self, n: int, rng: np.random.Generator, engine: str = "numpy") -> Rows: ...
 
     @abstractmethod
     def divergence(self, like: Self) -> Callable[[Self], Any]:
@@ -179,10 +220,16 @@ class Model(ABC):
 
 def read_statistics(model: Model, data: Data, given: Any) -> Statistics:
     """One pass over any source."""
-    (data, wanted), weights = model.request(data), Weights.of(given)
+    return statistics_of(*model.request(data), given, lambda _: model)
+
+
+def statistics_of(data: Data, wanted: Wanted, given: Any, model_for: Callable[[Chunk], Model]) -> Statistics:
+    """The same for a model whose variables may be known only from the header."""
+    weights = Weights.of(given)
 
     def of_chunk(chunk: Chunk) -> tuple[Statistics, Iterable[Any]]:
-        rows = WeightedRows(model.read(chunk), chunk.weights, weights.kind == "survey")
+        model = model_for(chunk)
+        rows = WeightedRows(model.read_for_sums(chunk), chunk.weights, weights.kind == "survey")
         sums, n_open, items = model.sums(rows, chunk.place, leading=chunk.leading)
         used = set(chunk.positions.values())
         spare = [*(name for i, name in enumerate(chunk.header) if i not in used), *chunk.unread]
@@ -204,7 +251,7 @@ def learn(model: Model, statistics: Statistics, rng: np.random.Generator) -> Est
     statistics = statistics.scaled(statistics.scale)
     if not statistics.n_open:
         return model.maximise(statistics)
-    run = best_run(problem := model.problem(statistics), rng)
+    run = best_run(problem := model.problem(statistics, rng), rng)
     return Estimate(*problem.result(run.best), run.converged, run.n_iter, tuple(run.trace))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
@@ -11,10 +12,10 @@ from pgmfit.core import checks
 from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.threads import spans
-from pgmfit.core.types import Codes, Data, Floats, Ints, Place
+from pgmfit.core.types import Bools, Codes, Floats, Ints, Place
 from pgmfit.inference.divergence import Divergence
 from pgmfit.inference.families import logarithm
-from pgmfit.inference.rows import log_likelihoods
+from pgmfit.inference.rows import completions, log_likelihoods, posteriors
 from pgmfit.learning.em import MAX_ITER, STARTS, TOL, best_run, climb
 from pgmfit.learning.engines import ENGINES, arrays
 from pgmfit.learning.gaps import Counts, NetworkProblem, count_rows
@@ -25,9 +26,7 @@ from pgmfit.networks.sampling import draw, suits_pyagrum
 from pgmfit.networks.structure import Network, Structure, checked_network
 from pgmfit.nodes.model import NodeModel, Nodes
 from pgmfit.nodes.priors import BDeu, Expert, Prior, Smoothing, checked_prior, pseudo_counts
-from pgmfit.readers.chunk import Chunk
-from pgmfit.readers.headers import Wanted
-from pgmfit.rows.codes import encode, wanted_for
+from pgmfit.rows.variables import Variables
 
 BATCH_CELLS = 2**18
 
@@ -52,7 +51,7 @@ class NetworkModel(Model):
     max_iter: int = MAX_ITER
     engine: str = "numpy"
 
-    gap = -1
+    samplers = ("pyagrum", "numpy")
     usual_priors = ("auto", Smoothing(0.5), Smoothing(1), BDeu(1), BDeu(10))
 
     @property
@@ -62,6 +61,10 @@ class NetworkModel(Model):
     @property
     def network(self) -> Network:
         return Network(self.structure, self.values)
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.structure)
 
     @property
     def n_parameters(self) -> int:
@@ -83,18 +86,12 @@ class NetworkModel(Model):
         given = {name: readers[checks.choice(name, "An option", list(readers))](v) for name, v in options.items()}
         fixed, models = given.pop("fixed", self.nodes.fixed), given.pop("models", self.nodes.models)
         nodes = Nodes(structure, fixed, {node: kind for node, kind in models.items() if node not in fixed})
-        if len(given.get("hidden", ())) == len(structure.names):
+        if len(given.get("hidden", ())) == len(structure.names) > 0:
             raise PgmfitError("Every variable is hidden, so there is nothing to learn from. Leave one out of hidden=.")
         if fixed:
             kept = checked_network(structure, np.where(nodes.free, structure.uniform, self.values)).values
             given["values"] = np.where(nodes.free, self.values, kept)
         return replace(self, nodes=nodes, **given)
-
-    def request(self, data: Data) -> tuple[Data, Wanted]:
-        return data, wanted_for(self.structure, self.hidden)
-
-    def read(self, chunk: Chunk) -> Codes:
-        return encode(chunk, self.structure, self.hidden)
 
     def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Counts, int, Iterable[Any]]:
         structure, engine = self.structure, self.engine
@@ -150,7 +147,7 @@ class NetworkModel(Model):
         known, pseudo = self.known_and_pseudo_counts(statistics)
         return Estimate(replace(self, values=self.nodes.maximise(known + pseudo, self.values)), known)
 
-    def problem(self, statistics: Statistics) -> NetworkProblem:
+    def problem(self, statistics: Statistics, rng: np.random.Generator) -> NetworkProblem:
         counts = self.known_and_pseudo_counts(statistics)
         return NetworkProblem(
             self, statistics.sums, *counts, statistics.kept, statistics.weight, self.tol, self.max_iter
@@ -174,7 +171,7 @@ class NetworkModel(Model):
         tol = min(_LIKELIHOOD_TOL * max(self.n_parameters, 1) / statistics.weight, _LIKELIHOOD_TOL)
         starts = (self.starts or STARTS) if statistics.sums.unobserved and self.prior is not None else None
         plain = replace(self, prior=None, start=self.values, starts=starts, tol=tol, max_iter=_LIKELIHOOD_STEPS)
-        tables = best_run(plain.problem(statistics), checks.generator(0)).best.improved
+        tables = best_run(plain.problem(statistics, rng := checks.generator(0)), rng).best.improved
         log_tables = logarithm(tables)
         return float(
             log_tables[counts > 0] @ counts[counts > 0] + statistics.kept.sum(methodcaller("expect", log_tables))[-1]
@@ -211,10 +208,16 @@ class NetworkModel(Model):
 
         return mean
 
-    def sample(self, n: int, rng: np.random.Generator) -> Codes:
-        codes = draw(self.network, n, rng)
-        codes[list(self.hidden)] = self.gap
-        return codes
+    def predictions(self, rows: Codes, node: int, place: Place) -> tuple[Floats, Bools]:
+        return posteriors(self.network, rows, node, place)
+
+    def completions(self, rows: Codes, place: Place) -> tuple[Codes, Bools]:
+        return completions(self.network, rows, place)
+
+    def sample(self, n: int, rng: np.random.Generator, engine: str = "numpy") -> Codes:
+        if engine == "auto":
+            engine = "pyagrum" if suits_pyagrum(self.structure, n) else "numpy"
+        return draw(self.network, n, rng, engine=engine)
 
     def divergence(self, like: "NetworkModel") -> Callable[["NetworkModel"], Any]:
         """The result is a batch if the other model is."""

@@ -32,18 +32,15 @@ class Question:
     ) -> None:
         self._structure, self._targets = structure, [structure.node(name) for name in targets]
         evidence = {
-            structure.node(name): _likelihoods(structure, structure.node(name), v)
+            structure.node(name): likelihoods_of(structure, structure.node(name), v)
             for name, v in given.items()
-            if not _is_gap(v)
+            if not checks.is_gap(v)
         }
         forced = {
             structure.node(name): state_named(structure, structure.node(name), label) for name, label in do.items()
         }
         checks.each_once([structure.names[node] for node in (*self._targets, *evidence, *forced)], len(targets))
-        if (size := math.prod(structure.cards[node] for node in self._targets)) > MAX_QUERY_STATES:
-            raise PgmfitError(
-                f"The targets have {size:,} joint states, and the limit is {MAX_QUERY_STATES:,}. Ask for fewer."
-            )
+        self._index = joint_states(structure, self._targets)
         self._evidence, self._forced, self._facts = evidence, forced, {**do, **given}
         try:
             self._conditional: Conditional | None = Conditional(structure, self._targets, evidence, forced)
@@ -57,17 +54,8 @@ class Question:
             network = intervened(Network(self._structure, tables), self._forced)
             probabilities = posterior(network, tuple(self._targets), self._evidence)
         if probabilities is None:
-            raise PgmfitError(
-                f"The network gives probability 0 to {quote(self._facts)}, so nothing follows from it. Check the "
-                "evidence, or fit with a prior, which leaves no zeros."
-            )
-        names, levels = (
-            [part[node] for node in self._targets] for part in (self._structure.names, self._structure.states)
-        )
-        index = (
-            pd.MultiIndex.from_product(levels, names=names) if len(names) > 1 else pd.Index(levels[0], name=names[0])
-        )
-        frame = pd.DataFrame({"estimate": np.minimum(probabilities, 1)}, index)
+            raise impossible(self._facts)
+        frame = pd.DataFrame({"estimate": np.minimum(probabilities, 1)}, self._index)
         frame.attrs["notes"] = []
         return frame
 
@@ -142,11 +130,23 @@ class Question:
                 advance(len(states))
 
 
-def _is_gap(value: Any) -> bool:
-    return bool(pd.api.types.is_scalar(value) and pd.isna(value))
+def joint_states(structure: Structure, targets: Sequence[int]) -> pd.Index:
+    if (size := math.prod(structure.cards[node] for node in targets)) > MAX_QUERY_STATES:
+        raise PgmfitError(
+            f"The targets have {size:,} joint states, and the limit is {MAX_QUERY_STATES:,}. Ask for fewer."
+        )
+    names, levels = ([part[node] for node in targets] for part in (structure.names, structure.states))
+    return pd.MultiIndex.from_product(levels, names=names) if len(names) > 1 else pd.Index(levels[0], name=names[0])
 
 
-def _likelihoods(structure: Structure, node: int, value: Any) -> Floats:
+def impossible(facts: Mapping[Any, Any]) -> PgmfitError:
+    return PgmfitError(
+        f"The network gives probability 0 to {quote(facts)}, so nothing follows from it. Check the evidence, or fit "
+        "with a prior, which leaves no zeros."
+    )
+
+
+def likelihoods_of(structure: Structure, node: int, value: Any) -> Floats:
     """A label, a list of labels or a dict of likelihoods, as a likelihood for each state."""
     name, likelihoods = structure.names[node], np.zeros(structure.cards[node])
     if not isinstance(value, Mapping | pd.Series):

@@ -7,9 +7,9 @@ import numpy as np
 
 from pgmfit.core.errors import UnknownModelError, quote
 from pgmfit.learning.gaps import Counts
-from pgmfit.learning.information import ROOT_DIGITS
 from pgmfit.learning.kept import gathered, keep_rows
 from pgmfit.learning.network import NetworkModel
+from pgmfit.learning.table_information import ROOT_DIGITS
 from pgmfit.learning.uncertainty import Measured
 from pgmfit.networks.records import Details, from_record, to_record
 from pgmfit.networks.structure import Structure, checked_network

@@ -13,14 +13,14 @@ import pyagrum as gum
 
 from pgmfit.core import checks
 from pgmfit.core.display import counted
-from pgmfit.core.errors import PgmfitError, RowsLostError, TooCostlyError, listing
+from pgmfit.core.errors import PgmfitError, TooCostlyError, listing
 from pgmfit.core.limits import MAX_DRAWN_CELLS
-from pgmfit.core.types import Codes, Floats
+from pgmfit.core.types import Floats
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning import merging, records, storage, summaries
 from pgmfit.learning.draws import drawn_tables
 from pgmfit.learning.fit import BaseFit
-from pgmfit.learning.kept import gap_patterns
+from pgmfit.learning.kept import Patterns
 from pgmfit.learning.model import Estimate, Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.questions import Question
@@ -29,10 +29,9 @@ from pgmfit.learning.uncertainty import Measured, Uncertainty
 from pgmfit.networks.convert import copy_with, filled_copy, labelled, network_of
 from pgmfit.networks.records import Details
 from pgmfit.nodes.model import Nodes
-from pgmfit.nodes.priors import Prior
+from pgmfit.nodes.priors import Prior, prior_words
 
 _WEAKEST_SHOWN = 3
-_PRIOR_WORDS = {"None": "none (maximum likelihood)", "auto": "auto (learned from the data)"}
 
 
 class Fit(BaseFit):
@@ -181,24 +180,13 @@ class Fit(BaseFit):
     def _successor(self, estimate: Estimate, statistics: Statistics) -> "Fit":
         return Fit(estimate, statistics, self._details.widened(self._structure, estimate.model.structure))
 
-    def _make_gaps(self, rows: Codes, rng: np.random.Generator) -> None:
-        statistics = self._statistics
-        if statistics.sums.gaps.any() and len(rows) == len(self._structure.names):
-            patterns = [*self._gap_patterns, (list(range(len(rows))), statistics.sums.blank_weight)]
-            masks = np.zeros((len(rows), len(patterns) + 1), bool)
-            for mask, (missing, _) in zip(masks.T, patterns):
-                mask[missing] = True
-            ends = np.cumsum([weight for _, weight in patterns])
-            rows[masks[:, np.searchsorted(ends, statistics.weight * rng.random(rows.shape[1]))]] = -1
-
-    @cached_property
-    def _gap_patterns(self) -> list[tuple[list[int], float]]:
-        return gap_patterns(self._statistics)
+    def _all_gap_patterns(self) -> Patterns:
+        counts = self._statistics.sums
+        blank = list(range(len(counts.gaps))), counts.blank_weight
+        return [*self._gap_patterns, blank] if counts.gaps.any() else []
 
     def _record(self, *, rows: bool) -> dict[str, Any]:
         statistics = self._statistics
-        if rows and statistics.rows_lost:
-            raise RowsLostError("The fit no longer has all its rows, so they cannot be saved. Leave out rows=True.")
         saves_rows = rows and bool(statistics.kept)
         counts = statistics.sums if saves_rows else replace(statistics.sums, patterns=self._gap_patterns)
         return {
@@ -209,7 +197,6 @@ class Fit(BaseFit):
             "counts": self._estimate.expected,
             "log_likelihood": None if saves_rows else repr(self.log_likelihood),
             "rows": records.rows_record(statistics.kept) if saves_rows else None,
-            "rows_left_out": not saves_rows and (statistics.rows_lost or bool(statistics.kept)),
         }
 
     @classmethod
@@ -217,7 +204,6 @@ class Fit(BaseFit):
         model, details = records.model_from(record)
         expected = np.array(record["counts"], float).reshape(model.structure.size)
         estimate, statistics = cls._parts(record, model, records.counts_from(record, model.structure), expected)
-        statistics = replace(statistics, unkept=record["rows_left_out"])
         if record["rows"] is not None:
             kept = records.rows_from(record["rows"], model.structure)
             statistics = replace(
@@ -241,27 +227,16 @@ class Fit(BaseFit):
 
     def _report(self) -> tuple[str, list[tuple[str, str]]]:
         totals, names, unobserved = self._statistics, self._structure.names, self._statistics.sums.unobserved
-        rows = f"{totals.n_rows:,}"
-        if totals.is_survey:
-            rows += f", with survey weights, worth {counted(totals.weight * totals.scale, 'case')}"
-        elif totals.weight != totals.n_rows:
-            rows += f", weighing {counted(totals.weight, 'case')}"
-        if totals.empty_rows:
-            rows += f" ({counted(totals.empty_rows, 'empty row')} passed over)"
         gaps = int(np.delete(totals.sums.gaps, unobserved).sum())
         cells = totals.n_rows * (len(names) - len(unobserved))
         lines = [
-            ("rows", rows),
+            ("rows", totals.described()),
             ("gaps", f"{counted(gaps, 'cell')} ({gaps / cells:.1%})" if gaps else "none"),
-            ("prior", _PRIOR_WORDS.get(str(self.prior), str(self.prior))),
+            ("prior", prior_words(self.prior)),
         ]
         if unobserved:
             lines.append(("hidden", listing(names[node] for node in unobserved)))
-        if self.n_iter or not self.converged:
-            outcome = "converged" if self.converged else "NOT converged"
-            lines.append(("convergence", f"EM {outcome} after {counted(self.n_iter, 'step')}"))
-        else:
-            lines.append(("convergence", "no EM needed" if gaps else "exact, no EM needed"))
+        lines.append(("convergence", self._convergence("no EM needed" if gaps else "exact, no EM needed")))
         lines += self._weak_lines() + [("note", note) for note in self._uncertainty.notes()]
         title = f"Fit of {counted(len(names), 'node')}, {counted(self._model.n_parameters, 'parameter')}"
         return f"{title} ({self.engine} engine)", lines

@@ -18,7 +18,7 @@ from pgmfit.nodes.priors import prior_from_record, pseudo_counts
 T = TypeVar("T")
 
 FORMAT = "pgmfit-fit"
-VERSION = 2
+VERSION = 3
 
 _NEW_IN_VERSION_2: dict[str, Any] = {
     "kind": "network",
@@ -28,6 +28,11 @@ _NEW_IN_VERSION_2: dict[str, Any] = {
     **dict.fromkeys(["gap_patterns", "seen_beside_gaps", "missed", "never_shown"], ()),
     **dict.fromkeys(["covariance_root", "inflation", "log_likelihood", "rows", "starts", "unused_counts"]),
     **dict.fromkeys(["optima", "survey_sums"]),
+}
+_NEW_IN_VERSION_3: dict[str, Any] = {
+    "rows_left_out": False,
+    "gap_patterns": (),
+    **dict.fromkeys(["rows", "complete", "inflation", "saturated"]),
 }
 _NODES_IN_ORDER = 8
 """Up to this many nodes, `BNLearner` returns parents in the template's order."""
@@ -59,7 +64,8 @@ def loads(raw: bytes, origin: str, build: Callable[[dict[str, Any]], T]) -> T:
 def migrated(version: int, record: dict[str, Any], origin: str) -> dict[str, Any]:
     if version > VERSION:
         raise _too_new(origin, version)
-    return _from_version_1(record, origin) if version == 1 else record
+    record = _from_version_1(record, origin) if version == 1 else record
+    return record | _NEW_IN_VERSION_3 if version < 3 and record["kind"] == "gaussian" else record
 
 
 def _too_new(origin: str, version: int) -> PgmfitError:

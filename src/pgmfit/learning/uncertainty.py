@@ -10,10 +10,10 @@ from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning.identification import Ridges, ridges
-from pgmfit.learning.information import ROOT_DIGITS, Information
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.survey import effective_cases
+from pgmfit.learning.table_information import ROOT_DIGITS, TableInformation
 from pgmfit.nodes.model import Tangent
 from pgmfit.nodes.priors import given_counts
 
@@ -73,7 +73,7 @@ class Uncertainty:
         return self.statistics.approximate or (self.statistics.rows_lost and self.known.cases is None)
 
     @property
-    def information(self) -> Information | None:
+    def information(self) -> TableInformation | None:
         """None if there is nothing to measure, or the rows are not at hand."""
         return self._information if self.coupled.any() and not self.statistics.rows_lost else None
 
@@ -81,13 +81,20 @@ class Uncertainty:
         """All that a saved fit keeps. The root of the covariance is only for small fits."""
         information, known = self.information, self.known
         if information is not None and known.cases is None:
-            inflation = np.ones(len(self.counts))
-            inflation[self.coupled] = information.inflation()
-            cases = np.where(self.coupled, self._cases(self.measured_at, inflation), self._complete_cases)
-            self.known = replace(self.known, cases=cases, inflation=inflation[self.coupled])
+            self.take_inflation(information.inflation())
         if information is not None and root and known.root is None and information.is_small:
             self.known = replace(self.known, root=information.root.round(ROOT_DIGITS))
         return self.known
+
+    def take_inflation(self, of_coupled: Floats) -> None:
+        inflation = np.ones(len(self.counts))
+        inflation[self.coupled] = of_coupled
+        cases = np.where(self.coupled, self._cases(self.measured_at, inflation), self._complete_cases)
+        self.known = replace(self.known, cases=cases, inflation=of_coupled)
+
+    def reference_priors(self) -> list[Floats]:
+        """The pseudo-counts under which `Measured.optima` are found."""
+        return list(map(self._weighed, self._priors))
 
     def cases(self, cells: Ints | slice) -> Floats:
         """For each of these cells, the complete, unweighted cases that would give its probability the same variance."""
@@ -200,11 +207,10 @@ class Uncertainty:
 
     def notes(self) -> list[str]:
         """What the fit left out, and why some intervals are absent."""
-        model, name = self.model, self.statistics.unused_counts
+        model = self.model
         fixed = listing(model.structure.names[node] for node in model.nodes.fixed)
-        unused = f"The column {name!r} was not used. If it holds each row's number of cases, give weights={name!r}."
-        found = [name and unused, self.ridges.note(model), fixed and f"No intervals for {fixed}: fixed, not learned."]
-        return [note for note in [*found, self.note_on_lost_rows()] if note]
+        found = [self.ridges.note(model), fixed and f"No intervals for {fixed}: fixed, not learned."]
+        return self.statistics.note_on_counts() + [note for note in [*found, self.note_on_lost_rows()] if note]
 
     def note_on_lost_rows(self) -> str | None:
         if not (self.is_lost and self.coupled.any()):
@@ -232,9 +238,9 @@ class Uncertainty:
         return self._given * self.units + (prior - self._given) * self._unseen
 
     @cached_property
-    def _information(self) -> Information:
+    def _information(self) -> TableInformation:
         prior, _, tangent = self.measured_at
-        return Information(self.statistics, np.flatnonzero(self.coupled), tangent, self._weighed(prior))
+        return TableInformation(self.statistics, np.flatnonzero(self.coupled), tangent, self._weighed(prior))
 
     @cached_property
     def _priors(self) -> Floats:
@@ -247,7 +253,7 @@ class Uncertainty:
     def _optima(self) -> Floats:
         statistics = self.statistics
         if self.known.optima is None and statistics.n_open and not statistics.rows_lost:
-            found = [self.model.expected_under(statistics, self._weighed(prior)) for prior in self._priors]
+            found = [self.model.expected_under(statistics, pseudo) for pseudo in self.reference_priors()]
             self.known = replace(self.known, optima=np.array(found))
         return np.array([self.counts] * 3) if self.known.optima is None else self.known.optima
 

@@ -11,6 +11,7 @@ from pgmfit.core.checks import generator
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Floats, Seed
 from pgmfit.networks.bayesnet import BayesNet
+from pgmfit.networks.bins import variable_of
 from pgmfit.networks.structure import Network, Structure, check_size, checked_network
 
 
@@ -86,10 +87,10 @@ def fill(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet
 
 
 def build(network: Network, variables: Sequence[gum.DiscreteVariable] = (), ids: Sequence[int] = ()) -> gum.BayesNet:
-    """A new `BayesNet`. By default its variables are plain labels, and its node ids are their positions."""
+    """A new `BayesNet`. By default its variables are labels or bins, and its node ids are their positions."""
     structure = network.structure
     bn, ids = BayesNet(), ids or range(len(structure.names))
-    plain = map(gum.LabelizedVariable, structure.names, structure.names, structure.states)
+    plain = map(variable_of, structure.names, structure.states)
     for variable, i in zip(variables or plain, ids):
         bn.add(variable, i)  # without an id, pyAgrum takes time in proportion to the nodes so far
     # Parents first: a node then has no descendants yet for pyAgrum's cycle check to walk.
@@ -131,9 +132,9 @@ def cpt(bn: gum.BayesNet, name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    bn : BayesNet or Fit
+    bn : BayesNet, Fit or CLGFit
     name : str
-        The node.
+        A discrete node.
 
     Returns
     -------
@@ -149,7 +150,7 @@ def cpt(bn: gum.BayesNet, name: str) -> pd.DataFrame:
     yes    0.10  0.90
     no     0.01  0.99
     """
-    structure = structure_of(bn)
+    structure = structure_of(bn := getattr(bn, "discrete", None) or bn)
     return labelled(structure, values_of(as_bn(bn), structure), structure.node(name))
 
 

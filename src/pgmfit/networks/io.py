@@ -18,6 +18,7 @@ from pgmfit.core.files import as_path, explained, scratch_file, write_atomically
 from pgmfit.core.limits import MAX_NETWORK_FILE_BYTES, MAX_NETWORK_GROWTH, MIN_NETWORK_ALLOWANCE
 from pgmfit.core.types import FilePath
 from pgmfit.core.unpacking import TextFile
+from pgmfit.networks.bins import bins_of, variable_of
 from pgmfit.networks.convert import as_bn, build, filled_copy, network_of, structure_of
 from pgmfit.networks.formats import bif
 from pgmfit.networks.formats.catalogue import BIF, XMLBIF, Format, alternatives, format_of, is_packed
@@ -95,13 +96,15 @@ def _assembled(network: Network, draft: Draft, theirs: gum.BayesNet | None) -> g
     """PyAgrum's network with our digits; or, as far as it misread the file, ours with what it read right."""
     structure, variables, properties = network.structure, dict(draft.variables), {}
     if theirs is not None and theirs.size():
-        if not variables and structure_of(theirs) == structure:
+        if not variables and not any(map(bins_of, structure.states)) and structure_of(theirs) == structure:
             return filled_copy(theirs, structure, network.values)
         properties = {key: theirs.property(key) for key in theirs.properties()}
         for node, name in theirs:
-            if list(theirs.variable(node).labels()) == draft.states.get(name):
-                variables[name] = theirs.variable(node)
-    plain = map(gum.LabelizedVariable, structure.names, structure.names, structure.states)
+            variable = theirs.variable(node)
+            lost_bins = variable.varType() == gum.VarType_LABELIZED and bins_of(variable.labels())
+            if list(variable.labels()) == draft.states.get(name) and not lost_bins:
+                variables[name] = variable
+    plain = map(variable_of, structure.names, structure.states)
     bn = build(network, [variables.get(name, variable) for name, variable in zip(structure.names, plain)])
     for key, value in properties.items():
         bn.setProperty(key, value)

@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 import pyagrum as gum
 
-from pgmfit.core import checks
 from pgmfit.core.display import progress
 from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import scratch_file, temporary_space
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.threads import spans, threaded
-from pgmfit.core.types import Codes, Ints, Seed
-from pgmfit.networks.convert import build, coded, network_of
+from pgmfit.core.types import Codes, Ints
+from pgmfit.networks.convert import build, coded
 from pgmfit.networks.structure import Network, Structure
 
 _BLOCK_ROWS = 2**16
@@ -26,42 +25,6 @@ _PYAGRUM_BLOCK_CELLS = 2**21
 _DRAW_RANGE = 2**31
 _PYAGRUM_GENERATOR = threading.Lock()
 _categories = lru_cache(maxsize=1024)(pd.CategoricalDtype)
-
-
-def sample(bn: gum.BayesNet, n: int, *, seed: Seed = None, missing: float = 0.0, engine: str = "auto") -> pd.DataFrame:
-    """Draw rows from a network.
-
-    Parameters
-    ----------
-    bn : BayesNet or Fit
-    n : int
-        The number of rows.
-    seed : int, Generator or None
-        A seed draws different rows in different engines.
-    missing : float
-        The chance that each cell is left empty, whatever its value.
-    engine : {"auto", "pyagrum", "numpy"}
-        "auto" takes pyAgrum for small jobs and NumPy for the rest.
-
-    Returns
-    -------
-    DataFrame
-        A categorical column per variable, in the network's order.
-
-    Examples
-    --------
-    >>> pf.sample(pf.datasets.asia(), 1000, seed=1).shape
-    (1000, 8)
-    """
-    network = network_of(bn)
-    structure = network.structure
-    n = checks.whole(n, "n", 0)
-    missing = checks.fraction(missing, "missing", or_zero=True)
-    if checks.choice(engine, "engine of sample", ["auto", "pyagrum", "numpy"]) == "auto":
-        engine = "pyagrum" if suits_pyagrum(structure, n) else "numpy"
-    codes = draw(network, n, rng := checks.generator(seed), engine=engine)
-    make_gaps(codes, missing, rng)
-    return frame_of(structure, codes)
 
 
 def suits_pyagrum(structure: Structure, rows: int) -> bool:
@@ -82,12 +45,7 @@ def draw(network: Network, n: int, rng: np.random.Generator, *, engine: str = "n
     return codes
 
 
-def make_gaps(codes: Codes, share: float, rng: np.random.Generator) -> None:
-    for column in codes if share else ():
-        column |= -(rng.random(len(column), np.float32) < share).view(np.int8)
-
-
-def frame_of(structure: Structure, codes: Codes) -> pd.DataFrame:
+def categoricals(structure: Structure, codes: Codes) -> pd.DataFrame:
     """Codes as a frame of categoricals, which shares their memory."""
     columns = (
         pd.Categorical.from_codes(line, dtype=_categories(states), validate=False)

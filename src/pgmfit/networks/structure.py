@@ -80,7 +80,7 @@ class Structure:
     @cached_property
     def row_cards(self) -> Ints:
         """The length of every table row."""
-        return np.repeat(self.cards, np.array(self.sizes) // self.cards)
+        return np.repeat(cards := np.array(self.cards, int), np.array(self.sizes, int) // cards)
 
     @cached_property
     def row_starts(self) -> Ints:
@@ -92,7 +92,7 @@ class Structure:
 
     @property
     def code_type(self) -> type[np.signedinteger[Any]]:
-        return np.int8 if max(self.cards) < 127 else np.int16
+        return np.int8 if max(self.cards, default=0) < 127 else np.int16
 
     def node(self, name: object) -> int:
         """The position of the variable that a user named."""
@@ -119,7 +119,7 @@ class Structure:
         return np.add.reduceat(flat, self.row_starts, axis=-1)
 
     def table_sums(self, flat: Floats) -> Floats:
-        return np.add.reduceat(flat, self.offsets[:-1], axis=-1)
+        return np.add.reduceat(flat, np.array(self.offsets[:-1], int), axis=-1)
 
     def row_totals(self, flat: Floats) -> Floats:
         """For each cell, the sum of its row."""
@@ -127,18 +127,18 @@ class Structure:
 
     def state_totals(self, flat: Floats) -> Floats:
         """For each cell, the sum of its column: all rows of its table, at the same state."""
-        firsts = self.per_cell(np.cumsum(self.cards) - self.cards)
+        firsts = self.per_cell(np.cumsum(self.cards, dtype=int) - np.array(self.cards, int))
         columns = firsts + np.arange(self.size) - np.repeat(self.row_starts, self.row_cards)
         return np.bincount(columns, flat).astype(float)[columns]
 
     def per_cell(self, per_node: Any) -> Any:
         """One value per node, repeated for each cell of its table."""
-        return np.repeat(per_node, self.sizes)
+        return np.repeat(per_node, np.array(self.sizes, int))
 
     def involving(self, nodes: Iterable[int]) -> Bools:
         """The cells of the families that have one of these nodes."""
         chosen = set(nodes)
-        return self.per_cell([not chosen.isdisjoint(family) for family in self.families])
+        return self.per_cell(np.array([not chosen.isdisjoint(family) for family in self.families], bool))
 
     @cached_property
     def uniform(self) -> Floats:
@@ -158,6 +158,10 @@ class Structure:
         pairs = zip(self.parents[node], np.unravel_index(cell - self.offsets[node], self.shapes[node]))
         condition = ", ".join(f"{self.names[parent]}={self.states[parent][state]}" for parent, state in pairs)
         return f"{self.names[node]} | {condition}" if condition else self.names[node]
+
+
+NO_NODES = Structure((), (), ())
+"""The discrete part of a model whose variables are all continuous."""
 
 
 class Network(NamedTuple):

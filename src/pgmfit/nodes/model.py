@@ -59,7 +59,7 @@ class Nodes:
     @cached_property
     def plain(self) -> Bools:
         """The cells of the tables that have no node model."""
-        return self.structure.per_cell([node not in self.models for node in range(len(self.structure.names))])
+        return ~self.structure.per_cell(np.isin(np.arange(len(self.structure.names)), list(self.models)))
 
     @property
     def n_parameters(self) -> int:

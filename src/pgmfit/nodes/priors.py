@@ -139,7 +139,7 @@ def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, complete: 
         return expert_counts(prior, structure)
     if isinstance(prior, BDeu):
         return structure.per_cell(prior.size / np.array(structure.sizes))
-    if prior == "auto":
+    if prior == "auto" and structure.size:
         pseudo = learned_pseudo_counts(structure, counts)
         return pseudo if complete is None else beside_gaps(structure, counts, pseudo, complete)
     return np.full(structure.size, prior.count if isinstance(prior, Smoothing) else 0.0)
@@ -148,6 +148,10 @@ def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, complete: 
 def given_counts(prior: Prior, structure: Structure) -> Floats:
     """The part of a prior that stands for real knowledge, and so narrows intervals: an expert's cases."""
     return expert_counts(prior, structure) if isinstance(prior, Expert) else np.zeros(structure.size)
+
+
+def prior_words(prior: Prior) -> str:
+    return {"None": "none (maximum likelihood)", "auto": "auto (learned from the data)"}.get(str(prior), str(prior))
 
 
 def prior_record(prior: Prior) -> Any:

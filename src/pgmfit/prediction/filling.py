@@ -1,4 +1,4 @@
-"""Writing states back into a user's table, in the table's own terms."""
+"""Writing states and numbers back into a user's table, in the table's own terms."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,29 +8,42 @@ import pandas as pd
 import pyarrow as pa
 
 from pgmfit.core.text import loose, number_of
-from pgmfit.core.types import Codes, Ints
-from pgmfit.networks.sampling import frame_of
-from pgmfit.networks.structure import Structure
+from pgmfit.core.types import Ints, Rows
+from pgmfit.networks.bins import bins_of
 from pgmfit.readers.chunk import Chunk, is_arrow
 from pgmfit.rows.codes import TRUTHS, matcher
+from pgmfit.rows.numbers import number_line
+from pgmfit.rows.variables import Variables, gaps_in
 
 
-def filled_frame(chunk: Chunk, structure: Structure, codes: Codes, filled: Codes) -> pd.DataFrame:
-    """The chunk's rows, with the states of `filled` where `codes` has gaps, on a fresh index."""
-    as_states = frame_of(structure, filled)
+def filled_frame(chunk: Chunk, variables: Variables, rows: Rows, filled: Rows) -> pd.DataFrame:
+    """The chunk's rows, with the values of `filled` where `rows` has gaps, on a fresh index."""
+    ours, changed = variables.frame(filled), gaps_in(rows) & ~gaps_in(filled)
     if chunk.frame is not None:
-        frame = chunk.frame.reset_index(drop=True)
+        frame, codes = chunk.frame.reset_index(drop=True), variables.codes(filled)
         for name, position in chunk.positions.items():
-            node = structure.index[name]
-            if len(rows := np.flatnonzero(codes[node] != filled[node])):
-                column = _with_states(chunk, position, structure.states[node], rows, filled[node, rows])
-                frame.isetitem(position, column)
+            if not len(gaps := np.flatnonzero(changed[node := variables.index[name]])):
+                continue
+            if node < variables.n_discrete:
+                column = _with_states(chunk, position, variables.discrete.states[node], gaps, codes[node, gaps])
+            else:
+                own = frame.dtypes.iloc[position]
+                column = ours[name].astype(own) if own.kind == "f" else ours[name]
+            frame.isetitem(position, column)
     else:
         names = {position: name for name, position in chunk.positions.items()}
-        columns = [as_states[names[i]] if i in names else _other(chunk, i) for i in range(len(chunk.header))]
+        columns = [ours[names[i]] if i in names else _other(chunk, i) for i in range(len(chunk.header))]
+        binned = [
+            i
+            for i, name in names.items()
+            if name in variables.discrete.index and bins_of((*columns[i].cat.categories,))
+        ]
+        for position in binned:  # their numbers stay
+            if not np.isnan(numbers := number_line(chunk, position, binned)[0]).all():
+                columns[position] = pd.Series(np.where(np.isnan(numbers), columns[position], numbers)).infer_objects()
         frame = pd.concat(columns, axis=1).set_axis([names.get(i, cell) for i, cell in enumerate(chunk.header)], axis=1)
-    absent = [name for name in structure.names if name not in chunk.positions]
-    return pd.concat([frame, as_states[absent]], axis=1) if absent else frame
+    absent = [name for name in variables.names if name not in chunk.positions]
+    return pd.concat([frame, ours[absent]], axis=1) if absent else frame
 
 
 def joined(frames: list[pd.DataFrame], *, from_text: bool) -> pd.DataFrame:

@@ -24,24 +24,24 @@ def query(
 
     Parameters
     ----------
-    model : BayesNet, Fit or GaussianFit
+    model : BayesNet or any fit
     target : str or list of str
-        Several give their joint distribution.
+        Several discrete ones give their joint distribution.
     given : dict, optional
         What is known: for each variable a label, a list of labels of which one holds, or a dict from its labels
-        to likelihoods; a gap says nothing. For a Gaussian model, a number.
+        to likelihoods; a gap says nothing. For a continuous or binned variable, a number.
     do : dict, optional
-        Variables that are set to a label by intervention, so that they tell nothing about their causes. This
+        Variables that are set to a label or number by intervention, so that they tell nothing about their causes. This
         reads the arcs as causal.
     level : float
         The share of intervals that should hold the true value.
     seed : int, Generator or None
-        No answer of a network or a Gaussian model is random, so it changes none.
+        No answer is random, so it changes none.
 
     Returns
     -------
     DataFrame
-        A row per state: `estimate` and, for a fit, `lower` and `upper`. For a Gaussian model, a row per target:
+        A row per state: `estimate` and, for a fit, `lower` and `upper`. For continuous targets, a row for each:
         its mean as `estimate`, `lower`, `upper`, and the `sd` of cases around it. Where no honest interval exists
         the bounds are NaN, and ``.attrs["notes"]`` says why.
 

@@ -1,4 +1,4 @@
-"""Using a network on rows: their likelihood, predictions for one variable, and their gaps filled in."""
+"""Using a model on rows: their likelihood, predictions for one variable, and their gaps filled in."""
 
 import re
 import warnings
@@ -6,20 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import pandas as pd
-import pyagrum as gum
 
 from pgmfit.core.display import counted, progress
 from pgmfit.core.errors import ImpossibleRowWarning, PgmfitError, nearest, quote
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools, Data
-from pgmfit.inference.rows import completions, posteriors
-from pgmfit.learning.fitting import model_of, network_model_of
-from pgmfit.networks.structure import Structure
+from pgmfit.learning.fitting import model_of
+from pgmfit.learning.model import Model
 from pgmfit.prediction.filling import filled_frame, joined
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted, find_columns
 from pgmfit.readers.sources import chunks
-from pgmfit.rows.codes import encode, wanted_for
+from pgmfit.rows.variables import Variables
 
 Table = TypeVar("Table", bound=pd.Series | pd.DataFrame)
 
@@ -29,9 +27,10 @@ def log_likelihood(bn: Any, data: Data, *, hidden: Any = None) -> pd.Series:
 
     Parameters
     ----------
-    bn : BayesNet, Fit or GaussianFit
-        A Gaussian model gives log-densities, and needs rows without gaps.
-    data : table
+    bn : BayesNet or any fit
+        Continuous variables give log-densities.
+    data : table or dict
+        A dict or Series is one row.
     hidden : str or list of str, optional
         Variables that have no column. A `Fit` knows its own.
 
@@ -51,15 +50,15 @@ def log_likelihood(bn: Any, data: Data, *, hidden: Any = None) -> pd.Series:
     def score(chunk: Chunk) -> tuple[pd.Series, None]:
         return pd.Series(model.log_likelihoods(model.read(chunk), chunk.place), name="log_likelihood"), None
 
-    return _by_row(*model.request(data), score)
+    return _by_row(*model.request(_as_table(model, data)), score)
 
 
-def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = None) -> pd.DataFrame:
+def predict_proba(bn: Any, data: Data, target: str, *, hidden: Any = None) -> pd.DataFrame:
     """Each row's distribution of one variable, given the row's other observed cells.
 
     Parameters
     ----------
-    bn : BayesNet or Fit
+    bn : BayesNet or any fit
     data : table or dict
         A dict or Series is one row, and may give a hidden variable too. It, or a frame, may lack variables, which
         are then unknown; unless another column's name looks like a slip for theirs.
@@ -71,8 +70,8 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     Returns
     -------
     DataFrame
-        Probabilities on the data's index, a column per state. An impossible row is NaN, and is reported by
-        an `ImpossibleRowWarning`.
+        Probabilities on the data's index, a column per state. For a continuous target, its mean as `estimate`, and
+        the `sd` of cases around that. An impossible row is NaN, and is reported by an `ImpossibleRowWarning`.
 
     Examples
     --------
@@ -81,30 +80,34 @@ def predict_proba(bn: gum.BayesNet, data: Data, target: str, *, hidden: Any = No
     lung    yes     no
     0     0.646  0.354
     """
-    model = network_model_of(bn, hidden=hidden)
-    network, structure = model.network, model.structure
-    node = structure.node(target)
-    unread = (*model.hidden, node)
-    if isinstance(data, Mapping | pd.Series):
-        row = {structure.names[structure.node(name)]: label for name, label in data.items()}
-        unread = tuple(i for i in unread if i == node or hidden is not None or structure.names[i] not in row)
-        data = pd.DataFrame([row], dtype=object)
-    wanted = wanted_for(structure, unread)
+    model = model_of(bn, hidden=hidden)
+    variables, node = model.variables, model.variables.node(target)
+    unread, is_one_row = (*model.hidden, node), isinstance(data, Mapping | pd.Series)
+    data = model.table(_as_table(model, data))
+    if is_one_row and hidden is None:
+        unread = tuple(i for i in unread if i == node or variables.names[i] not in data)
     if (header := getattr(data, "column_names", getattr(data, "columns", None))) is not None:
-        unread += _lacking(list(header), wanted, structure)
-        wanted = wanted_for(structure, unread)
-    states = pd.Index(structure.states[node], name=structure.names[node])
+        unread += _lacking(list(header), variables.wanted(unread), variables)
+    labels = variables.discrete.states[node] if node < variables.n_discrete else ["estimate", "sd"]
+    columns = pd.Index(labels, name=variables.names[node])
 
     def predict(chunk: Chunk) -> tuple[pd.DataFrame, Bools]:
-        values, impossible = posteriors(network, encode(chunk, structure, unread), node, chunk.place)
-        return pd.DataFrame(values, columns=states, copy=False), impossible
+        values, impossible = model.predictions(variables.read(chunk, unread), node, chunk.place)
+        return pd.DataFrame(values, columns=columns, copy=False), impossible
 
-    return _by_row(data, wanted, predict)
+    return _by_row(data, variables.wanted(unread), predict)
 
 
-def _lacking(header: list[Any], wanted: Wanted, structure: Structure) -> tuple[int, ...]:
+def _as_table(model: Model, data: Data) -> Data:
+    if not isinstance(data, Mapping | pd.Series):
+        return data
+    names = model.variables.names
+    return pd.DataFrame([{names[model.variables.node(name)]: cell for name, cell in data.items()}], dtype=object)
+
+
+def _lacking(header: list[Any], wanted: Wanted, variables: Variables) -> tuple[int, ...]:
     """The variables that a frame has no column for, unless that looks like a slip."""
-    found = find_columns(header, Wanted((), structure.names), "the data")
+    found = find_columns(header, Wanted((), variables.names), "the data")
     spare = [text_of(cell) for i, cell in enumerate(header) if i not in found.values()]
     lacking = [name for name in wanted.names if name not in found]
     for name in lacking:
@@ -114,16 +117,19 @@ def _lacking(header: list[Any], wanted: Wanted, structure: Structure) -> tuple[i
             raise PgmfitError(
                 f"The data have no column for {quote(name)}.{hint} Rename it, or name {quote(name)} in hidden=."
             )
-    return structure.nodes(lacking)
+    return variables.nodes(lacking)
 
 
-def impute(bn: gum.BayesNet, data: Data, *, hidden: Any = None) -> pd.DataFrame:
+def impute(bn: Any, data: Data, *, hidden: Any = None) -> pd.DataFrame:
     """The data with each row's gaps filled by its jointly most probable completion.
+
+    Where some variables are continuous, the states are filled first. Each missing number is then its mean, given
+    those and the rest of its row. A binned column gets the label of its bin.
 
     Parameters
     ----------
-    bn : BayesNet or Fit
-    data : table
+    bn : BayesNet or any fit
+    data : table or dict
     hidden : str or list of str, optional
         Variables that have no column; they get one. A `Fit` knows its own.
 
@@ -140,16 +146,15 @@ def impute(bn: gum.BayesNet, data: Data, *, hidden: Any = None) -> pd.DataFrame:
     >>> int(pf.impute(asia, rows).isna().sum().sum())
     0
     """
-    model = network_model_of(bn, hidden=hidden)
-    network, structure = model.network, model.structure
-    unread = model.hidden
+    model = model_of(bn, hidden=hidden)
+    (data, wanted), variables = model.request(_as_table(model, data)), model.variables
     # Where a hidden variable has a column after all, its cells are the user's and must not be overwritten.
-    wanted = wanted_for(structure, unread, others=True)._replace(optional=tuple(structure.names[i] for i in unread))
+    wanted = wanted._replace(optional=tuple(variables.names[i] for i in model.hidden), others=True)
 
     def complete(chunk: Chunk) -> tuple[pd.DataFrame, Bools]:
-        codes = encode(chunk, structure, tuple(i for i in unread if structure.names[i] not in chunk.positions))
-        filled, impossible = completions(network, codes, chunk.place)
-        return filled_frame(chunk, structure, codes, filled), impossible
+        rows = variables.read(chunk, tuple(i for i in model.hidden if variables.names[i] not in chunk.positions))
+        filled, impossible = model.completions(rows, chunk.place)
+        return filled_frame(chunk, variables, rows, filled), impossible
 
     return _by_row(data, wanted, complete)
 

@@ -24,8 +24,6 @@ class Wanted(NamedTuple):
     optional: tuple[str, ...] = ()
     others: bool = False
     """Whether the columns that are not named are needed too."""
-    gaps: bool = True
-    """Whether a row can have gaps."""
     remedy: str = "Add or rename the column."
     mentioned: tuple[str, ...] = ()
     """Columns that an option names, so that they must exist."""

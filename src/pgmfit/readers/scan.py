@@ -67,8 +67,35 @@ class Kept:
     def scaled(self, factor: float) -> "Kept":
         return Kept(tuple((store, own * factor) for store, own in self.stores))
 
+    def mapped(self, convert: Callable[[Any], Iterable[Any]]) -> "Kept":
+        """With each item turned into one or more others, where it lies and whenever it is used."""
+        return Kept(tuple((_Converted(store, convert), factor) for store, factor in self.stores))
+
     def sum(self, work: Callable[[Any], T]) -> T:
         return reduce(add, (store.sum(partial(_on_scaled, work, factor)) for store, factor in self.stores))
+
+
+@dataclass(frozen=True)
+class _Converted:
+    store: Store
+    convert: Callable[[Any], Iterable[Any]]
+
+    @property
+    def is_available(self) -> bool:
+        return self.store.is_available
+
+    def __len__(self) -> int:
+        return len(self.store)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (other for item in self.store for other in self.convert(item))
+
+    def sum(self, work: Callable[[Any], T]) -> T:
+        return self.store.sum(partial(_on_converted, work, self.convert))
+
+
+def _on_converted(work: Callable[[Any], T], convert: Callable[[Any], Iterable[Any]], item: Any) -> T:
+    return reduce(add, map(work, convert(item)))
 
 
 def _on_scaled(work: Callable[[Any], T], factor: float, item: Any) -> T:

@@ -32,6 +32,11 @@ def is_file(data: Data) -> bool:
     return isinstance(data, str | os.PathLike | File)
 
 
+def is_stream(data: Data) -> bool:
+    """Whether it gives its tables only once."""
+    return hasattr(data, "read_next_batch") or (isinstance(data, Iterator) and not isinstance(data, _NOT_TABLES))
+
+
 def existing_file(data: Data) -> File:
     file = data if isinstance(data, File) else File(data)
     if not os.path.exists(file.path):  # noqa: PTH110 - Path.exists raises on an overlong name
@@ -46,12 +51,12 @@ def chunks(data: Data, wanted: Wanted, origin: str = "the data", *, whole: bool 
         data = [*first, *data] if any(map(is_file, first)) else chain(first, data)
     read, chunk = _chunks(data, wanted, origin), None
     source = Source()
-    if whole and not isinstance(data, Iterator) and not hasattr(data, "read_next_batch"):
+    if whole and not is_stream(data):
         # No chunk may lead back to a running reader: the cycle would keep its file open after an error.
         source.again = read.copy if isinstance(read, list) else partial(_chunks, data, wanted, origin)
     for number, chunk in enumerate(read):
         chunk.source, chunk.leading = source, whole and not number
-        yield without_empty_rows(chunk, wanted)
+        yield without_empty_rows(chunk)
     if chunk is None:
         raise PgmfitError("The data gave no table. If it is an iterator, it is used up: make a new one.")
 

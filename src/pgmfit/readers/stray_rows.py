@@ -12,14 +12,14 @@ from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools
 from pgmfit.readers.chunk import Chunk, is_arrow
-from pgmfit.readers.headers import Wanted, header_key, is_number
+from pgmfit.readers.headers import header_key, is_number
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 _ROWS_COMPARED = 50
 _FEWEST_ROWS = 5
 
 
-def without_empty_rows(chunk: Chunk, wanted: Wanted) -> Chunk:
+def without_empty_rows(chunk: Chunk) -> Chunk:
     """The chunk without rows that have nothing in any cell.
 
     If every column of the source has empty cells in other rows too, such a row is a case with all its values
@@ -28,7 +28,7 @@ def without_empty_rows(chunk: Chunk, wanted: Wanted) -> Chunk:
     if not (chunk.typed_by_hand and chunk.n_rows and _blank(chunk.columns[0]).any()):
         return chunk
     empty = np.all([_blank(column) for column in chunk.columns], axis=0)
-    if not empty.any() or (wanted.gaps and chunk.source.survey("empty rows", _every_column_has_gaps)):
+    if not empty.any() or chunk.source.survey("empty rows", _every_column_has_gaps):
         return chunk
     kept, place = np.flatnonzero(~empty), chunk.place
     return replace(

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from pgmfit.core.errors import PgmfitError, listing, nearest, quote
-from pgmfit.core.text import loose, number_of, text_of
+from pgmfit.core.text import GAP_WORDS, loose, number_of, text_of
 from pgmfit.core.threads import spans, threaded, workers
 from pgmfit.core.types import Codes, Ints
+from pgmfit.networks.bins import Bins, bins_of
 from pgmfit.networks.structure import Structure
 from pgmfit.readers.chunk import Chunk
-from pgmfit.readers.headers import Wanted
+from pgmfit.rows.numbers import number_line, stored_kind
 
 GAP = -1
 UNKNOWN = -2
 
-GAP_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "?", "*", ".", "null", "\\n"])
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-HIDDEN_REMEDY = "Add or rename the column, or name a variable that was never observed in hidden=."
 
 
 class Matcher:
@@ -28,6 +27,7 @@ class Matcher:
 
     def __init__(self, states: Sequence[str]) -> None:
         self._exact = {state: code for code, state in enumerate(states)}
+        self._bins = bins_of(tuple(states))
 
     def codes(self, values: Sequence[Any]) -> list[int]:
         """For each value its state's position, `GAP` or `UNKNOWN`."""
@@ -49,6 +49,8 @@ class Matcher:
         for key in keys:
             if key in self._near:
                 return self._near[key]
+        if self._bins and (state := self._bins.state_of_interval(text)) is not None:
+            return state
         return GAP if loose(text) in GAP_WORDS else UNKNOWN
 
 
@@ -70,6 +72,10 @@ matcher = lru_cache(maxsize=1024)(Matcher)
 def state_named(structure: Structure, node: int, label: Any) -> int:
     """The state that a user's label names, by the same rules as a cell."""
     states = structure.states[node]
+    if (bins := bins_of(states)) and (number := number_of(text_of(label))) is not None:
+        if (state := int(bins.codes(np.array(float(number)), UNKNOWN))) < 0:
+            raise PgmfitError(f"For {quote(structure.names[node])}, {_outside(float(number), bins)}")
+        return state
     if (state := matcher(states).codes([label])[0]) < 0:
         raise PgmfitError(
             f"{quote(structure.names[node])} has no state {quote(label)}.{nearest(label, states)} Its states are "
@@ -78,25 +84,54 @@ def state_named(structure: Structure, node: int, label: Any) -> int:
     return state
 
 
-def wanted_for(structure: Structure, unread: tuple[int, ...] = (), *, others: bool = False) -> Wanted:
-    names = tuple(name for node, name in enumerate(structure.names) if node not in unread)
-    return Wanted(names, others=others, remedy=HIDDEN_REMEDY)
-
-
 def encode(chunk: Chunk, structure: Structure, unread: tuple[int, ...] = ()) -> Codes:
     """The chunk as codes. The `unread` variables are all gaps, whether or not they have a column."""
     codes = np.empty((len(structure.names), chunk.n_rows), structure.code_type)
+
+    binned = {node: bins for node, states in enumerate(structure.states) if (bins := bins_of(states))}
+    numbered = [chunk.positions[structure.names[node]] for node in binned if node not in unread]
 
     def encode_some(span: slice) -> None:
         for node in range(span.start, span.stop):
             if node in unread:
                 codes[node] = GAP
+            elif node in binned:
+                _encode_bins(chunk, structure.names[node], structure.states[node], binned[node], numbered, codes[node])
             else:
                 _encode_column(chunk, structure.names[node], structure.states[node], codes[node])
 
     worth_threads = chunk.n_rows > 2**13 and not any(map(chunk.declared, list(chunk.positions)[:1]))
     list(threaded(encode_some, spans(len(codes), -(-len(codes) // workers())), codes.size * worth_threads))
     return codes
+
+
+def _encode_bins(chunk: Chunk, name: str, states: tuple[str, ...], bins: Bins, alike: list[int], out: Ints) -> None:
+    """A cell is a number, or names a bin."""
+    position = chunk.positions[name]
+    numbers, is_text = number_line(chunk, position, alike)
+    out[:] = np.where(np.isnan(numbers), GAP, bins.codes(numbers, UNKNOWN, stored_kind(chunk, position)))
+    if (wrong := out == UNKNOWN).any():
+        row = int(wrong.argmax())
+        raise PgmfitError(f"Column {quote(name)}, {chunk.place(row)}: {_outside(numbers[row], bins)}")
+    if is_text is not None:
+        positions, values = chunk.distinct(position, stored=True)
+        used, places = np.unique(positions[is_text], return_inverse=True)
+        out[is_text] = np.array(matcher(states).codes([values[i] for i in used]))[places]
+        if (wrong := out == UNKNOWN).any():
+            row = int(wrong.argmax())
+            raise PgmfitError(
+                f"Column {quote(name)}, {chunk.place(row)}: {quote(values[positions[row]])} is neither a number nor "
+                f"one of the bins {listing(states, 20)}. Correct the cell, or leave it empty."
+            )
+
+
+def _outside(number: float, bins: Bins) -> str:
+    if not np.isfinite(number):
+        return f"{number} is not a finite number. Correct it."
+    return (
+        f"{number:.15g} is outside the bins, which go from {bins.edges[0]:.15g} to {bins.edges[-1]:.15g}. Correct it, "
+        "or give make_bn wider edges; the outer ones may be infinite."
+    )
 
 
 def _encode_column(chunk: Chunk, name: str, states: tuple[str, ...], out: Ints) -> None:

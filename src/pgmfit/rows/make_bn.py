@@ -1,16 +1,20 @@
 """A network from arcs, in any of the ways that people write them, with its states taken from a table."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 import pyagrum as gum
 
+from pgmfit.core import checks
 from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.limits import MAX_STATES
 from pgmfit.core.text import loose, text_of
 from pgmfit.core.types import Data
+from pgmfit.networks.bins import labels_of
 from pgmfit.networks.convert import build
 from pgmfit.networks.structure import Network, checked_structure
 from pgmfit.rows.states import states_in
@@ -19,7 +23,13 @@ _CHILD_FIRST = [("child", "parent"), ("to", "from"), ("target", "source"), ("eff
 _FORMS = "Give (parent, child) pairs, 'A->B<-C;C->D', '[A][B|A]' or a networkx DiGraph."
 
 
-def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]] | None = None) -> gum.BayesNet:
+def make_bn(
+    arcs: Any,
+    data: Data = None,
+    *,
+    states: Mapping[Any, Iterable[Any]] | None = None,
+    bins: Mapping[Any, Any] | None = None,
+) -> gum.BayesNet:
     """A network with the given arcs and uniform tables, ready for `fit`.
 
     Parameters
@@ -31,31 +41,67 @@ def make_bn(arcs: Any, data: Data = None, *, states: Mapping[Any, Iterable[Any]]
         its unused levels; numbers are ordered as numbers, and words alphabetically.
     states : dict, optional
         The states of some or all variables, in order. A variable that is in no arc is added.
+    bins : dict, optional
+        For columns of numbers: how many bins of equal counts, or a list of edges. Every function then takes raw
+        numbers for them. A bin holds its lower edge, and the last one its upper edge too. Later numbers beyond the
+        ends fall in the end bins of equal counts, and are an error outside edges that were given.
 
     Examples
     --------
     >>> bn = pf.make_bn("party->crime", pf.datasets.votes())
     >>> bn.variable("party").labels()
     ('democrat', 'republican')
+    >>> pf.make_bn("species -> body_mass", pf.datasets.penguins(), bins={"body_mass": 3}).variable("body_mass").labels()
+    ('(2700;3710[', '[3710;4600[', '[4600;6300)')
     """
     parents = parents_from(arcs)
-    if not isinstance(states, Mapping | None):
-        raise PgmfitError(f"states must be a dict from names to lists, not a {type(states).__name__}.")
-    known, in_arcs = {}, list(parents)
-    for name, labels in (states or {}).items():
-        if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
-            raise PgmfitError(f"The states of {quote(name)} must be a list, not {quote(labels)}.")
-        name = text_of(name)
-        if name not in parents and (alike := [other for other in in_arcs if loose(other) == loose(name)]):
-            raise PgmfitError(f"states= has {quote(name)} where the arcs have {quote(alike[0])}. Spell them the same.")
-        known[name] = [text_of(label) for label in labels if pd.isna(label) is not True]
-        parents.setdefault(name, [])
+    known, n_bins = declared(parents, states, bins)
     if unknown := [name for name in parents if name not in known]:
         if data is None:
             raise PgmfitError(f"The states of {listing(unknown)} are not known. Give data or states=.")
-        known |= states_in(data, unknown)
+        known |= states_in(data, [name for name in unknown if name not in n_bins], n_bins)
     structure = checked_structure({name: known[name] for name in parents}, parents)
     return build(Network(structure, structure.uniform))
+
+
+def declared(parents: dict[str, list[str]], states: Any, bins: Any) -> tuple[dict[str, list[str]], dict[str, int]]:
+    """The states that the two options settle, and the numbers of equal-count bins. Their variables join `parents`."""
+    known, n_bins, in_arcs = {}, {}, list(parents)
+
+    def items(option: str, given: Any, values: str) -> Iterator[tuple[str, Any]]:
+        if not isinstance(given, Mapping | None):
+            raise PgmfitError(f"{option} must be a dict from names to {values}, not a {type(given).__name__}.")
+        for key, value in (given or {}).items():
+            name = text_of(key)
+            if name not in parents and (alike := [other for other in in_arcs if loose(other) == loose(name)]):
+                raise PgmfitError(
+                    f"{option}= has {quote(name)} where the arcs have {quote(alike[0])}. Spell them the same."
+                )
+            parents.setdefault(name, [])
+            yield name, value
+
+    for name, labels in items("states", states, "lists"):
+        if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+            raise PgmfitError(f"The states of {quote(name)} must be a list, not {quote(labels)}.")
+        known[name] = [text_of(label) for label in labels if pd.isna(label) is not True]
+    for name, wish in items("bins", bins, "numbers of bins or lists of edges"):
+        if name in known:
+            raise PgmfitError(f"{quote(name)} is in both states= and bins=. Leave it out of one.")
+        if isinstance(wish, Iterable) and not isinstance(wish, str):
+            known[name] = labels_of(_edges(name, list(wish)), is_open=False)
+        else:
+            n_bins[name] = checks.whole(wish, f"The number of bins of {quote(name)}", 2)
+    return known, n_bins
+
+
+def _edges(name: str, edges: list[Any]) -> list[float]:
+    are_numbers = all(isinstance(edge, Real) for edge in edges)
+    if not (are_numbers and 2 < len(edges) <= MAX_STATES + 1 and all(low < high for low, high in pairwise(edges))):
+        raise PgmfitError(
+            f"The edges of {quote(name)} must be 3 to {MAX_STATES + 1:,} rising numbers, with both ends, as in "
+            f"[0, 18, 65, math.inf]. They are [{listing(edges)}]."
+        )
+    return [float(str(edge)) for edge in edges]  # a float32 would gain digits as a float
 
 
 def parents_from(arcs: Any) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ all the rest of the source decide, and where they cannot, the cell is refused.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,46 +14,67 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgmfit.core.errors import PgmfitError, quote
-from pgmfit.core.text import loose
-from pgmfit.core.types import Floats
+from pgmfit.core.text import GAP_WORDS, loose
+from pgmfit.core.types import Bools, Floats
 from pgmfit.readers.chunk import Chunk, is_arrow
-from pgmfit.rows.codes import GAP_WORDS
 
 _EITHER_WAY = {mark: rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}" for mark in ".,"}
 _WITH_DECIMAL = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     for mark, other in (".,", ",.")
 }
+_USUAL_GAPS = pa.array(sorted({case for word in GAP_WORDS for case in (word, word.upper())}))
 
 
-def numbers_in(chunk: Chunk, positions: Sequence[int]) -> Floats:
-    """A row per row and a column per position. Every cell must be a finite number."""
-    out = np.empty((len(positions), chunk.n_rows))
-    stated = chunk.file.decimal if chunk.file else None
-    for numbers, position in zip(out, positions):
-        column = chunk.codes_of_labels.get(position, chunk.columns[position])
-        plain = None if chunk.file and (chunk.file.gaps or stated == ",") else _plain(column)
-        # Where semicolons are usual, so is the point as a thousands mark.
-        if plain is not None and (chunk.separator != ";" or stated or not _only_unclear_points(column)):
-            numbers[:] = plain
-            continue
-        codes, values = chunk.distinct(position, stored=True)
-        texts = _texts(values)
-        if stated or not (
-            plain is not None
-            or texts.str.contains(",").any()
-            or (chunk.separator == ";" and _unclear(texts, ".").any())
-        ):
-            parsed = _parsed(texts, stated or ".")
-        else:
-            mark = _decimal_mark(chunk, positions, position)
-            parsed = np.where(np.isnan(first := _parsed(texts, mark)), _parsed(texts, ".,".replace(mark, "")), first)
-        own = [float(value) if isinstance(value, int | float | np.number) else np.nan for value in values]
-        numbers[:] = np.append(np.where(np.isnan(own), parsed, own), np.nan)[codes]
-    if not (finite := np.isfinite(out.T)).all():
-        row, slot = np.argwhere(~finite)[0]
+def numbers_in(chunk: Chunk, positions: Sequence[int], *, gaps: bool = False) -> Floats:
+    """A row per row and a column per position. Every cell must be a finite number; or a gap, if those may be."""
+    out = np.array(number_lines(chunk, positions), float).reshape(len(positions), chunk.n_rows).T
+    if (wrong := np.isinf(out) if gaps else ~np.isfinite(out)).any():
+        row, slot = np.argwhere(wrong)[0]
         _refuse(chunk, positions[slot], int(row))
-    return out.T
+    return out
+
+
+def number_lines(chunk: Chunk, positions: Sequence[int]) -> list[Floats]:
+    """With NaN for a gap. They may be the user's own arrays, and are not searched for infinities."""
+    lines = []
+    for position in positions:
+        numbers, is_text = number_line(chunk, position, positions)
+        if is_text is not None:
+            _refuse(chunk, position, int(is_text.argmax()))
+        lines.append(numbers)
+    return lines
+
+
+def number_line(chunk: Chunk, position: int, alike: Sequence[int]) -> tuple[Floats, Bools | None]:
+    """One column's numbers, and the cells that hold other text, if any do. `alike` columns share its decimal mark."""
+    stated, column = chunk.file.decimal if chunk.file else None, chunk.codes_of_labels.get(position)
+    column = chunk.columns[position] if column is None else column
+    plain = None if chunk.file and (chunk.file.gaps or stated == ",") else _plain(column)
+    # Where semicolons are usual, so is the point as a thousands mark.
+    if plain is not None and (chunk.separator != ";" or stated or not _only_unclear_points(column)):
+        return plain, None
+    codes, values = chunk.distinct(position, stored=True)
+    texts = _texts(values)
+    has_commas = texts.str.fullmatch(r"[-+.,\deE]*,[-+.,\deE]*").any()
+    if stated or not (plain is not None or has_commas or (chunk.separator == ";" and _unclear(texts, ".").any())):
+        parsed = _parsed(texts, stated or ".")
+    else:
+        mark = _decimal_mark(chunk, alike, position)
+        parsed = np.where(np.isnan(first := _parsed(texts, mark)), _parsed(texts, ".,".replace(mark, "")), first)
+    own = [float(value) if isinstance(value, int | float | np.number) else np.nan for value in values]
+    numbers, is_text = np.where(np.isnan(own), parsed, own), np.zeros(len(values) + 1, bool)
+    for i in np.flatnonzero(np.isnan(numbers)).tolist():
+        is_text[i] = loose(str(values[i])) not in GAP_WORDS
+    is_text = is_text[codes]
+    return np.append(numbers, np.nan)[codes], is_text if is_text.any() else None
+
+
+def stored_kind(chunk: Chunk, position: int) -> type:
+    """A 32-bit 0.7 is below the 64-bit one, so it must be compared with its own kind."""
+    column = chunk.columns[position]
+    kind = str(column.type if is_arrow(column) else column.dtype).lower()
+    return np.float32 if kind in ("float", "float32") else float
 
 
 def _plain(column: Any) -> Floats | None:
@@ -60,11 +82,14 @@ def _plain(column: Any) -> Floats | None:
     if not is_arrow(column):
         if column.dtype.kind not in "iufb":
             return None
-        return column if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
-    try:
+        is_array = isinstance(column, np.ndarray)
+        return column.astype(float, copy=False) if is_array else column.to_numpy(float, na_value=np.nan)
+    with suppress(pa.ArrowException):
         return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowException:
-        return None
+    with suppress(pa.ArrowException):
+        filled = pc.if_else(pc.is_in(column, _USUAL_GAPS), None, column)
+        return pc.cast(filled, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return None
 
 
 def _only_unclear_points(column: Any) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -12,12 +12,15 @@ import numpy as np
 
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.limits import MAX_INFERRED_FRACTIONS, MAX_INFERRED_INTEGERS, MAX_INFERRED_STATES
-from pgmfit.core.text import loose, number_of, sense_of, text_of
+from pgmfit.core.text import GAP_WORDS, loose, number_of, sense_of, text_of
 from pgmfit.core.types import Data
+from pgmfit.networks.bins import labels_of
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.readers.scan import total
-from pgmfit.rows.codes import GAP_WORDS, TRUTHS
+from pgmfit.rows.codes import TRUTHS
+from pgmfit.rows.numbers import numbers_in
+from pgmfit.rows.quantiles import Tally
 
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "AMER", "EUR", "ROW")
 _SHEET_ERROR = re.compile(r"#(DIV/0!|REF!|VALUE!|NUM!|NULL!|NAME\?)")
@@ -35,18 +38,26 @@ class _Seen:
 
     levels: dict[str, dict[str, None]]
     spellings: dict[str, Counter[str]]
+    tallies: dict[str, Tally]
+    """Of the columns that are to be binned."""
 
     def __add__(self, other: "_Seen") -> "_Seen":
         return _Seen(
             {name: levels | other.levels[name] for name, levels in self.levels.items()},
             {name: _few(name, counts + other.spellings[name]) for name, counts in self.spellings.items()},
+            {name: tally + other.tallies[name] for name, tally in self.tallies.items()},
         )
 
 
-def states_in(data: Data, names: Sequence[str]) -> dict[str, list[str]]:
-    wanted = Wanted(tuple(names), remedy="Add the column, or give its states in states=.")
-    seen = total(data, wanted, partial(_see, names))
+def states_in(data: Data, names: Sequence[str], n_bins: Mapping[str, int]) -> dict[str, list[str]]:
+    """Of the columns in `names`, and of those that get so many bins of equal counts."""
+    wanted = Wanted((*names, *n_bins), remedy="Add the column, or give its states in states=.")
+    seen = total(data, wanted, partial(_see, names, list(n_bins)))
     states = {}
+    for name, tally in seen.tallies.items():
+        if len(tally.counts) < 2:
+            raise PgmfitError(f"Column {quote(name)} has fewer than two distinct numbers to bin. Give bins= its edges.")
+        states[name] = labels_of(tally.edges(n_bins[name]), is_open=True)
     for name in names:
         states[name] = list(seen.levels[name] | dict.fromkeys(_inferred(name, seen.spellings[name])))
         if not states[name]:
@@ -54,8 +65,10 @@ def states_in(data: Data, names: Sequence[str]) -> dict[str, list[str]]:
     return states
 
 
-def _see(names: Sequence[str], chunk: Chunk) -> _Seen:
-    seen = _Seen({name: {} for name in names}, {name: Counter() for name in names})
+def _see(names: Sequence[str], binned: Sequence[str], chunk: Chunk) -> _Seen:
+    lines = numbers_in(chunk, [chunk.positions[name] for name in binned], gaps=True).T
+    tallies = dict(zip(binned, map(Tally.of, lines)))
+    seen = _Seen({name: {} for name in names}, {name: Counter() for name in names}, tallies)
     for name in names:
         positions, values = chunk.distinct(chunk.positions[name])
         if chunk.declared(name):
@@ -78,7 +91,7 @@ def _few(name: str, spellings: Counter[str]) -> Counter[str]:
 def _too_many(name: str, count: str) -> PgmfitError:
     return PgmfitError(
         f"Column {quote(name)} has {count} distinct values, so it looks continuous or like an identifier. "
-        "Bin it with pandas.cut, or give its states in states=."
+        f"Bin it with bins={{{quote(name)}: 4}}, keep it continuous with fit_clg, or give its states in states=."
     )
 
 

@@ -14,6 +14,8 @@ from pgmfit.networks.structure import Structure
 
 def count(structure: Structure, codes: Codes, weights: Floats | None = None) -> Floats:
     """How many rows, or how much weight, fall in each cell. A family with a gap adds nothing."""
+    if not len(codes):
+        return np.zeros(0)
     # Per row, a bincount takes a step for each family, and bits take a 64th of one for each cell and state.
     if weights is None and codes.shape[1] > 2000 and structure.size / len(codes) + 4 * max(structure.cards) < 80:
         return _count_bits(structure, codes)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pgmfit.core.types import Codes, Floats
-from pgmfit.networks.sampling import frame_of
+from pgmfit.networks.sampling import categoricals
 from pgmfit.networks.structure import Structure
 
 
@@ -13,7 +13,7 @@ def count(structure: Structure, codes: Codes, weights: Floats | None) -> Floats:
 
     A root is a node with one constant parent, which keeps it clear of `value_counts` and its sorting by frequency.
     """
-    data, cases, tables = frame_of(structure, codes), np.ones(codes.shape[1]) if weights is None else weights, []
+    data, cases, tables = categoricals(structure, codes), np.ones(codes.shape[1]) if weights is None else weights, []
     for name, parents in zip(structure.names, structure.parents):
         conditions = [data[structure.names[parent]] for parent in parents] or [pd.Series("", data.index, "category")]
         counts = pd.crosstab(conditions, data[name], values=cases, aggfunc="sum")

@@ -5,9 +5,8 @@ import re
 from itertools import pairwise
 from operator import lt
 
-import pyagrum as gum
-
 from pgmfit.core.errors import quote
+from pgmfit.networks.bins import labels_of
 from pgmfit.networks.formats.draft import Draft, parent_names, written_rows
 from pgmfit.networks.formats.source import LINE_COMMENT, Source, Statement, quoted
 from pgmfit.networks.structure import Network
@@ -70,9 +69,8 @@ def _declare(source: Source, draft: Draft, name: str, fields: dict[str, str], st
         draft.declare(name, values)
         return
     # pyAgrum's intervals cannot end at infinity, and it needs at least two.
-    if len(numbers) > 2 and all(map(math.isfinite, numbers)) and name.isprintable():
-        variable = gum.DiscretizedVariable(name, name, numbers)
-        draft.declare(name, list(variable.labels()), variable)
+    if len(numbers) > 2 and all(map(math.isfinite, numbers)):
+        draft.declare(name, labels_of(numbers, is_open=False))
     else:
         draft.declare(name, [f"[{low:.15g};{high:.15g}[" for low, high in pairwise(numbers)])
 

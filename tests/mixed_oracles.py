@@ -22,7 +22,9 @@ def mixed_network(states, parents, rng, regression=None):
     for band in layout.bands:
         for node in band.members[:, -1]:
             slopes = rng.uniform(0.3, 0.9, band.width - 1) * rng.choice([-1, 1], band.width - 1) / band.width**0.5
-            *own, variance = regression(layout.names[node]) if regression else [rng.normal(), *slopes, rng.uniform(0.4, 1.5)]
+            *own, variance = (
+                regression(layout.names[node]) if regression else [rng.normal(), *slopes, rng.uniform(0.4, 1.5)]
+            )
             values += [*own, np.log(variance)]
     tables = replace(model.tables, values=layout.discrete.normalised(0.4 + rng.random(layout.discrete.size)))
     regressions = Regressions(layout, [np.zeros(band.members.shape) for band in layout.bands], np.array(values))
@@ -42,14 +44,19 @@ def with_estimates(network, value):
         keys.setdefault(key[0], []).append(np.log(value(key)) if key[2] == "variance" else value(key))
     tables = np.concatenate([[], *(keys[name] for name in model.layout.discrete.names)])
     theta = np.concatenate([keys[model.layout.names[node]] for band in model.layout.bands for node in band.nodes])
-    return without_rows(replace(model, tables=replace(model.tables, values=tables), regressions=model.regressions.moved(theta)))
+    return without_rows(
+        replace(model, tables=replace(model.tables, values=tables), regressions=model.regressions.moved(theta))
+    )
 
 
 @cache
 def banded_mixed(seed, size, every=3, reach=5):
     """Every third node is discrete, or none for 0. Each has up to two parents of each kind among the few before it."""
     rng, names = np.random.default_rng(seed), [f"n{i}" for i in range(size)]
-    states = {name: [f"{name}{letter}" for letter in "abc"[: rng.integers(2, 4)]] for name in (names[::every] if every else ())}
+    states = {
+        name: [f"{name}{letter}" for letter in "abc"[: rng.integers(2, 4)]]
+        for name in (names[::every] if every else ())
+    }
     parents = {}
     for i, name in enumerate(names):
         near = names[max(i - reach, 0) : i]
@@ -79,12 +86,18 @@ class Enumerated:
         self.joint = pd.DataFrame(list(product(*self.states.values())), columns=list(self.states))
         self.chances, self.means, self.covariances = [], [], []
         for _, state in self.joint.iterrows():
-            given = {n: ", ".join(f"{p}={state[p]}" for p in listed if p in self.states) for n, listed in parents.items()}
-            self.chances.append(np.prod([do[n] == state[n] if n in do else value[n, given[n], state[n]] for n in self.states]))
+            given = {
+                n: ", ".join(f"{p}={state[p]}" for p in listed if p in self.states) for n, listed in parents.items()
+            }
+            self.chances.append(
+                np.prod([do[n] == state[n] if n in do else value[n, given[n], state[n]] for n in self.states])
+            )
             slopes = [[value.get((n, given[n], p), 0) * (n not in do) for p in self.names] for n in self.names]
             total = np.linalg.inv(np.eye(len(self.names)) - slopes)
             self.means.append(total @ [do.get(n, value[n, given[n], "intercept"]) for n in self.names])
-            self.covariances.append(total * [value[n, given[n], "variance"] * (n not in do) for n in self.names] @ total.T)
+            self.covariances.append(
+                total * [value[n, given[n], "variance"] * (n not in do) for n in self.names] @ total.T
+            )
 
     def log_joint(self, rows):
         """A line per component and a column per row."""

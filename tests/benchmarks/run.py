@@ -17,6 +17,8 @@ from gaps_and_distances import distances, gaps
 from gaussian import gaussian
 from intervals import coverage, queries
 from large_data import large_data
+from mixed import mixed
+from mixed_intervals import mixed_intervals
 from oracles import CORPUS
 from small_files import small_files
 from study import study
@@ -29,12 +31,14 @@ PARTS = [
     answers,
     distances,
     gaussian,
+    mixed,
     large_data,
     scaling,
     every_call,
     accuracy,
     coverage,
     queries,
+    mixed_intervals,
     exchange,
     study,
     small_files,

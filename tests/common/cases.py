@@ -139,7 +139,7 @@ class Gaussian(Numbers):
             m.loc[order, order].rename(rename).rename(columns=rename) for m in (truth.adjacency, truth.covariance)
         )
         other = pf.fit_ggm(graph, covariance=covariance, n=truth.n_rows, mean=truth.mean.rename(rename))
-        return other, rows.rename(columns=rename)
+        return other, rows.rename(columns={name: rename(name) for name in order})
 
     def numbers(self, fitted, restore=lambda text: text):
         precision = fitted.precision.rename(restore).rename(columns=restore).sort_index().sort_index(axis=1)

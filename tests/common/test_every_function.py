@@ -85,7 +85,11 @@ IN_EVERY_MODEL = {
     "Fit.save",
     "fit_clg",
     "CLGFit.to_clg",
-    *(f"{kind}.{name}" for kind in ("GaussianFit", "CLGFit") for name in ("summary", "sample", "save", "update", "merge", "parameters", "draw")),
+    *(
+        f"{kind}.{name}"
+        for kind in ("GaussianFit", "CLGFit")
+        for name in ("summary", "sample", "save", "update", "merge", "parameters", "draw")
+    ),
 }
 
 

@@ -54,11 +54,10 @@ def test_which_columns_are_variables():
         (FRETS, {"data": pf.datasets.frets().assign(b1=0.1)}, "'b1'.*constant"),
         (FRETS, {"data": pf.datasets.frets().assign(b1="wide")}, "'b1', row 0.*'wide'"),
         (FRETS, {"data": pf.datasets.frets().assign(b1=pd.Timestamp("2020"))}, "'b1', row 0"),
-        (FRETS, {"data": pf.datasets.frets().replace(195, np.nan)}, "'l1', row 1.*empty"),
+        (FRETS, {"covariance": pf.datasets.frets().cov(), "weights": "n"}, "weights= goes with rows"),
         (FRETS, {"data": pf.datasets.frets()[:1]}, "two rows"),
         (FRETS, {"data": pf.datasets.frets(), "n": 5}, "n= goes with"),
         (FRETS, {"data": pf.datasets.frets().corr()}, "Pass that as covariance="),
-        (CYCLE, {"data": np.ma.masked_equal(pf.datasets.frets().to_numpy(), 195)}, "empty"),
         (FRETS, {}, "either"),
         ("a-b", {"covariance": BOOK}, "list of edges"),
     ],
@@ -66,6 +65,15 @@ def test_which_columns_are_variables():
 def test_bad_input(graph, options, message):
     with pytest.raises(pf.PgmfitError, match=message):
         pf.fit_ggm(graph, **options)
+
+
+def test_a_masked_cell_is_a_gap():
+    rows = pf.datasets.frets().to_numpy(float)
+    masked, empty = (
+        pf.fit_ggm(CYCLE, np.ma.masked_equal(rows, 195)),
+        pf.fit_ggm(CYCLE, np.where(rows == 195, np.nan, rows)),
+    )
+    assert masked.mean.equals(empty.mean)
 
 
 def test_a_covariance_matrix_needs_its_means_to_score_rows():

@@ -62,7 +62,7 @@ def test_merging_and_forgetting():
         (lambda fit: pf.query(fit, "algebr"), "Did you mean 'algebra'"),
         (lambda fit: pf.query(fit, "algebra", {"algebra": 1}), "'algebra' is"),
         (lambda fit: pf.query(fit, "algebra", {"vectors": "high"}), "'vectors'"),
-        (lambda fit: pf.query(fit, "algebra", {"vectors": np.nan}), "'vectors'"),
+        (lambda fit: pf.query(fit, "algebra", {"vectors": np.inf}), "'vectors'"),
         (lambda fit: pf.query(fit, "algebra", do={"vectors": 1}), "undirected"),
         (lambda fit: fit.merge(pf.fit_ggm([list(MARKS)], MARKS)), "different edges"),
         (lambda fit: fit.update(MARKS, weights=pf.Survey(np.ones(88))), "weights"),

@@ -104,7 +104,11 @@ def test_both_ways_of_inverting(gaps):
 def test_rows_in_many_batches(monkeypatch):
     truth = banded_mixed(0, 9)
     rows = pf.sample(truth, 300, seed=1, missing=0.3)
-    calls = [pf.log_likelihood, pf.impute, *(lambda *job, t=target: pf.predict_proba(*job, t) for target in ("n0", "n4"))]
+    calls = [
+        pf.log_likelihood,
+        pf.impute,
+        *(lambda *job, t=target: pf.predict_proba(*job, t) for target in ("n0", "n4")),
+    ]
     expected = [pd.DataFrame(call(truth, rows)) for call in calls]
     monkeypatch.setattr("pgmfit.inference.plan.BATCH_CELLS", 5000)
     monkeypatch.setattr("pgmfit.mixed.rows._SPAN_CELLS", 1000)

@@ -25,7 +25,9 @@ def test_a_line(prior):
     assert pf.query(fitted, "Y", {"X": 4})["estimate"].item() == pytest.approx(10)
     with_a_gap = pf.fit_clg("X -> Y", pd.concat([rows, pd.DataFrame({"X": [4]})]), prior=prior)
     assert pf.query(with_a_gap, ["X", "Y"])["estimate"].tolist() == pytest.approx([2, 5.2])
-    assert by_term(pf.fit_clg("X -> Y", rows, weights=[2, 1, 1, 1], prior=prior), "X")["intercept"] == pytest.approx(1.2)
+    assert by_term(pf.fit_clg("X -> Y", rows, weights=[2, 1, 1, 1], prior=prior), "X")["intercept"] == pytest.approx(
+        1.2
+    )
 
 
 @pytest.mark.parametrize("prior", [None, "auto"])
@@ -80,7 +82,9 @@ def test_a_mixture():
     fitted = pf.fit_clg("kind -> waiting", rows, prior=None, **options)
     assert fitted.log_likelihood == pytest.approx(-1157.542016, abs=1e-6)
     assert pf.cpt(fitted, "kind").iloc[0].tolist() == pytest.approx([0.692406, 0.307594], abs=2e-6)
-    assert fitted.parameters("waiting")["estimate"].tolist() == pytest.approx([80.36031, 56.3646, 54.20265, 24.5223], abs=2e-4)
+    assert fitted.parameters("waiting")["estimate"].tolist() == pytest.approx(
+        [80.36031, 56.3646, 54.20265, 24.5223], abs=2e-4
+    )
     default = pf.fit_clg("kind -> waiting", rows, **options)
     assert default.bic == pytest.approx(fitted.bic)
     assert pf.kl(fitted, default) < 0.002
@@ -92,7 +96,9 @@ def test_three_factors_as_in_lavaan(prior):
     fitted = pf.fit_clg(FACTORS, pf.datasets.abilities(), hidden=list("vts"), prior=prior)
     assert (fitted.log_likelihood, fitted.deviance) == pytest.approx((-3737.7449, 85.3055), abs=1e-4)
     assert (fitted.n_parameters, fitted.dof, fitted.hidden) == (30, 24, ("v", "t", "s"))
-    assert by_term(fitted, "s") == pytest.approx({"intercept": 0, "v": 0.490823, "t": 0.086065, "variance": 1}, abs=5e-4)
+    assert by_term(fitted, "s") == pytest.approx(
+        {"intercept": 0, "v": 0.490823, "t": 0.086065, "variance": 1}, abs=5e-4
+    )
     assert fitted.parameters("x1").iloc[1:, 2].tolist() == pytest.approx([0.899620, 0.549055], abs=5e-4)
     assert fitted.parameters("x1").iloc[1:, 3].tolist() == pytest.approx([0.083233, 0.119049], rel=0.02)
     assert fitted.parameters("s")["lower"].isna().tolist() == [True, False, False, True]
@@ -105,7 +111,9 @@ def test_em_ends_at_the_maximum_with_the_observed_information(weighted):
     parents, states = graph_of(truth)
     rows = pf.sample(truth, 3000, seed=1, missing=0.2)
     weights = np.random.default_rng(0).uniform(0.2, 3, len(rows)) if weighted else np.ones(len(rows))
-    fitted = pf.fit_clg(arcs_of(parents), rows, states=states, prior=None, weights=pf.Survey(weights) if weighted else None)
+    fitted = pf.fit_clg(
+        arcs_of(parents), rows, states=states, prior=None, weights=pf.Survey(weights) if weighted else None
+    )
     summary = fitted.summary()
     assert (np.diff(fitted.trace) >= 0).all()
     first = summary.groupby(["node", "parents"], sort=False).cumcount().eq(0) & summary["node"].isin(list(states))
@@ -118,7 +126,9 @@ def test_em_ends_at_the_maximum_with_the_observed_information(weighted):
             step = steps[i] * (np.arange(len(summary)) == i)
             if summary["node"][i] in states:
                 step[np.flatnonzero(first[:i])[-1]] = -steps[i]
-            up, down = (Enumerated(fitted, summary["estimate"] + change + way).log_likelihoods(rows) for way in (step, -step))
+            up, down = (
+                Enumerated(fitted, summary["estimate"] + change + way).log_likelihoods(rows) for way in (step, -step)
+            )
             lines.append((up - down) / (2 * steps[i]))
         return np.array(lines)
 
@@ -154,6 +164,8 @@ def test_pyagrum_gets_the_same_network():
     assert (theirs.mu(), theirs.sigma()) == pytest.approx((ours["estimate"], ours["sd"]))
     mixed = pf.fit_clg(PENGUINS, pf.datasets.penguins())
     given = {"species": "Gentoo", "sex": "female"}
-    assert mixed.to_clg(given).variable("flipper_len").mu() == pytest.approx(pf.query(mixed, "flipper_len", given).iloc[0, 0])
+    assert mixed.to_clg(given).variable("flipper_len").mu() == pytest.approx(
+        pf.query(mixed, "flipper_len", given).iloc[0, 0]
+    )
     with pytest.raises(pf.PgmfitError, match="a label for 'sex'"):
         mixed.to_clg({"species": "Gentoo"})

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot, rcParams
 from matplotlib.text import Text
-from oracles import AWKWARD, network, random_network
+from oracles import AWKWARD, factor_rows, network, random_graph, random_network
 
 import pgmfit as pf
 
@@ -121,3 +121,44 @@ def test_the_precision_plots_numbers_have_the_sign_of_their_colours():
     numbers = np.array([float(text.get_text()) for text in ax.texts]).reshape(4, 4)
     assert numbers[0, 3] == -0.047
     assert (np.sign(ax.images[0].get_array().filled(0)) == np.sign(numbers)).all()
+
+
+@pytest.mark.parametrize("placed", [False, True])
+def test_edges_stay_out_of_the_nodes_of_25_variables(placed):
+    rng, names = (
+        np.random.default_rng(0),
+        [f"{scale}{i}" for scale in ("open", "$a$", "neurotic", "E", "C") for i in range(5)],
+    )
+    fitted = pf.fit_ggm(
+        pd.DataFrame(random_graph(rng, 25, 0.3), names, names), pd.DataFrame(factor_rows(rng, 200, 25), columns=names)
+    )
+    pos = {name: (i % 5, i // 5) for i, name in enumerate(names)} if placed else None
+    ax = pf.plot.gaussian_graph(fitted, pos=pos, groups={name: name[:-1] for name in names})
+    centres, sizes = np.array([(node.center, (node.width, node.height)) for node in ax.patches]).transpose(1, 0, 2)
+    for ends, curve in zip(np.argwhere(np.triu(fitted.adjacency)), ax.collections[0].get_segments(), strict=True):
+        dense = np.linspace(curve[:-1], curve[1:], 20).reshape(-1, 1, 2)
+        assert set(np.flatnonzero((((dense - centres) / (sizes / 2)) ** 2).sum(axis=2).min(axis=0) < 1)) <= set(ends)
+    assert len({node.get_facecolor() for node in ax.patches}) == 5
+    assert "$a$" in texts(ax)
+    if placed:
+        np.testing.assert_allclose(
+            (centres - centres[0]) / (centres[1, 0] - centres[0, 0]), list(pos.values()), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pos": {"l1": (0, 0)}}, "none for 'b1'"),
+        ({"groups": {"sons": ["L1"]}}, "Did you mean 'l1'"),
+        ({"groups": 3}, "dict"),
+    ],
+)
+def test_bad_places_and_groups(options, message):
+    with pytest.raises(pf.PgmfitError, match=message):
+        pf.plot.gaussian_graph(pf.fit_ggm([("l1", "b1")], pf.datasets.frets()), **options)
+
+
+def test_a_mixed_network_boxes_its_discrete_nodes():
+    ax = pf.plot.network(pf.fit_clg("species -> body_mass <- bill_len", pf.datasets.penguins()))
+    assert [type(node).__name__ for node in ax.patches[:3]] == ["FancyBboxPatch", "Ellipse", "Ellipse"]

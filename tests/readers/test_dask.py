@@ -70,7 +70,7 @@ def test_dask_on_threads(missing):
 def test_dask_on_a_cluster(client, missing, monkeypatch):
     assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
     assert_dask_gives_the_same(missing)
-    monkeypatch.setattr("pgmfit.learning.network.encode", None)  # in this process no row can be read now
+    monkeypatch.setattr("pgmfit.rows.variables.encode", None)  # in this process no row can be read now
     assert pf.fit(TRUTH, partitioned(pf.sample(TRUTH, 500, seed=1, missing=missing))).n_rows == 500
 
 

@@ -35,8 +35,7 @@ def test_declared_gaps_in_every_kind_of_file(gaps):
     frame.to_stata("t.dta")
     for name in ("t.csv", "t.parquet", "t.xlsx", "t.dta"):
         assert shares(pf.File(name, gaps=gaps)) == pytest.approx({"1": 2 / 3, "2": 1 / 3})
-        with pytest.raises(pf.PgmfitError, match="missing"):
-            pf.fit_ggm([["A"]], pf.File(name, gaps=gaps))
+        assert pf.fit_ggm([["A"]], pf.File(name, gaps=gaps)).mean["A"] == pytest.approx(4 / 3)
     with pytest.raises(pf.PgmfitError, match=r"'-999'.*gaps="):
         pf.fit(network({"A": "12"}), "t.csv")
 

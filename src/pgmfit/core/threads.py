@@ -1,11 +1,13 @@
 """Independent pieces of array work on several cores. Results never depend on how many there are."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -50,6 +52,37 @@ def threaded(work: Callable[[T], R], items: Sequence[T], cells: float) -> Iterat
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+class _OneBlasThread:
+    """While this is entered, matrix products start no threads of their own, and so can run side by side in ours.
+
+    OpenBLAS gains nothing from its threads on a flat product, but lets only one such call run at a time.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+    @cached_property
+    def _libraries(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:

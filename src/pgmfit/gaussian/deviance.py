@@ -21,6 +21,7 @@ from pgmfit.learning.model import Statistics
 
 SINGULAR_SAMPLE = "the sample covariance is singular, so the saturated model has no estimate"
 LOST_ROWS = "the fit has lost its rows with gaps"
+_TOO_FEW = "too few rows show the variables together, so the saturated model has no estimate"
 _ROWS_PER_VARIABLE = 3
 _MOST_STEPS = 300
 _TOL = 1e-11
@@ -45,18 +46,20 @@ class Saturated(NamedTuple):
     def of_rows(cls, statistics: Statistics) -> "Saturated":
         """By EM, from the moments of complete rows and from kept rows with gaps."""
         size = len(labels := statistics.sums.labels)
-        model = GaussianModel(labels, ~np.eye(size, dtype=bool))
+        model = GaussianModel(labels, ~np.eye(size, dtype=bool), tol=math.inf)  # a complete graph has a closed form
         if not statistics.weight > size:
             return cls(math.nan, SINGULAR_SAMPLE)
         try:
             problem: GaussianProblem = model.problem(statistics, np.random.default_rng(0))
+            if statistics.weight * problem.shown**2 < _ROWS_PER_VARIABLE * size and statistics.sums.n <= size:
+                return cls(math.nan, _TOO_FEW)
             with progress("Fitting the saturated model", "steps") as advance:
                 run = climb(problem, problem.start(None), _TOL, _MOST_STEPS, advance)
         except NoEstimateError:
             run = None
         if run is None or not run.converged:
-            return cls(math.nan, "too few rows show the variables together, so the saturated model has no estimate")
-        return cls(run.best.objective, "", problem.shown)
+            return cls(math.nan, _TOO_FEW)
+        return cls(float(run.best.objective), "", problem.shown)
 
     def record(self) -> list[object]:
         return [repr(self.log_likelihood), self.reason, self.shown]

@@ -15,7 +15,7 @@ from pgmfit.core.text import text_of
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.gaussian.kept import KeptNumbers
-from pgmfit.gaussian.linalg import Pattern, cholesky, inverses, log_determinant
+from pgmfit.gaussian.linalg import Pattern, inverses, log_determinant
 from pgmfit.gaussian.moments import Moments, Sample
 from pgmfit.learning.em import Point, extrapolated
 from pgmfit.learning.kept import Patterns
@@ -40,9 +40,10 @@ class Normal:
 
     @cached_property
     def log_determinant(self) -> float:
-        if (factor := cholesky(self.precision)) is None:
-            raise NoEstimateError("The model's precision matrix is not positive definite. Fit it again.")
-        return log_determinant(factor)
+        try:  # by NumPy, since SciPy's own threads would fight with those of the products around this
+            return log_determinant(np.linalg.cholesky(self.precision))
+        except np.linalg.LinAlgError:
+            raise NoEstimateError("The model's precision matrix is not positive definite. Fit it again.") from None
 
     def scores(self, sums: Floats) -> Floats:
         assert self.slopes is not None
@@ -129,7 +130,7 @@ class GappyRows(KeptNumbers):
         return found
 
     @property
-    def _counted(self) -> Bools | bool:
+    def _counted(self) -> Any:
         """Under survey weights the complete rows are here too, though the fit's own sums have them."""
         return self.squares is None or np.isnan(self.rows).any(axis=0)
 

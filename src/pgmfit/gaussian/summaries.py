@@ -50,7 +50,7 @@ def edges(uncertainty: GaussianUncertainty, partial_correlations: Floats, level:
 def parameters(uncertainty: GaussianUncertainty, node: int, level: float) -> tuple[Any, ...]:
     model = uncertainty.model
     entries = [node, *np.flatnonzero(model.adjacency[node])]
-    units, (_, error, _, cases, _) = model.scales[node] * model.scales[entries], uncertainty.conditional([node], {})
+    units, (error, cases) = model.scales[node] * model.scales[entries], uncertainty.of_mean(node)
     mean = np.nan if model.mean is None else model.mean[node]
     estimates = np.append(mean, model.solution.fit.precision[node, entries] / units)
     errors = np.append(error * model.scales[node], _errors(uncertainty).entries[node, entries] / units)

@@ -74,6 +74,13 @@ class GaussianUncertainty:
             start += len(root)
         return errors
 
+    def of_mean(self, node: int) -> tuple[Floats, Floats]:
+        """Its standard error, and the rows behind it."""
+        variance = plain = np.full(1, 1 / self.n)
+        if len(self.inflation.cells):
+            variance = self.inflation.variances(self._mean_root[None, :, node])
+        return np.sqrt(variance), self._worth(plain, variance)
+
     def conditional(
         self, targets: list[int], known: Mapping[int, float]
     ) -> tuple[Floats, Floats, Floats, Floats, Ints]:

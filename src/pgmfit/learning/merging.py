@@ -107,7 +107,7 @@ def together(
 def union(first: Structure, second: Structure) -> Structure:
     """The structure that holds both. One may lack states, and variables that none of its own depend on."""
     states = {name: list(labels) for name, labels in zip(first.names, first.states)}
-    parents = {name: [first.names[i] for i in listed] for name, listed in zip(first.names, first.parents)}
+    parents = first.parents_by_name()
     for name, labels, listed in zip(second.names, second.states, second.parents):
         own = [second.names[i] for i in listed]
         if set(parents.setdefault(name, own)) != set(own):

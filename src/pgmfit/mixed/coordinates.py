@@ -3,7 +3,7 @@
 The tables' coordinates are those of `Tangent`, and those of `theta` follow them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -42,7 +42,7 @@ class MixedCoordinates:
         return self.n_cells + len(self.regressions.theta)
 
     @cached_property
-    def _blocks(self) -> list[tuple[Floats, Floats]]:
+    def _blocks(self) -> list[tuple[Any, Any]]:
         """By band: what turns coordinates into changes of `theta`, and the prior's share of their information."""
         layout, found = self.regressions.layout, []
         parts = zip(
@@ -123,6 +123,6 @@ class MixedCoordinates:
         return slopes - sparse.csr_array(np.linalg.solve(moves @ intercepts.T, along.T).T) @ intercepts
 
 
-def block_diagonal(stacks: list[Floats]) -> Any:
+def block_diagonal(stacks: Sequence[Floats]) -> Any:
     parts = [sparse.bsr_array((stack, np.arange(len(stack)), np.arange(len(stack) + 1))) for stack in stacks]
     return sparse.csr_array(sparse.block_diag(parts))

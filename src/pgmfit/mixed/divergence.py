@@ -107,7 +107,8 @@ class _Moments:
         if cost > MAX_INFERENCE_CELLS:
             raise TooCostlyError(
                 f"The exact KL of these networks needs about 10^{math.log10(cost):.0f} cells at once, and the limit is "
-                f"{MAX_INFERENCE_CELLS:,}. For an estimate, compare the mean log_likelihood of rows sampled from the first."
+                f"{MAX_INFERENCE_CELLS:,}. For an estimate, compare the mean log_likelihood of rows that are "
+                "sampled from the first."
             )
         self._live: list[int] = []
         self._slots: dict[int, int] = {}
@@ -120,7 +121,7 @@ class _Moments:
 
     def by_band(self) -> list[list[Grams]]:
         """For P's families, and for the other's."""
-        found = {}
+        found: dict[tuple[int, int], Grams] = {}
         for added, recorded, dropped in self._steps:
             (self._add_discrete if added < self._shift else self._add_continuous)(added)
             found |= {family[:2]: self._record(family) for family in recorded}

@@ -15,7 +15,7 @@ from pgmfit.mixed.result import CLGFit
 from pgmfit.nodes.priors import Prior
 from pgmfit.readers.headers import Wanted
 from pgmfit.readers.replay import Replay
-from pgmfit.rows.kinds import continuous_among
+from pgmfit.rows.kinds import continuous_among, no_values
 from pgmfit.rows.make_bn import declared, parents_from
 from pgmfit.rows.states import states_in
 from pgmfit.rows.variables import HIDDEN_REMEDY
@@ -73,6 +73,10 @@ def fit_clg(
     layout = _layout(parents_from(arcs), source, discrete, states, bins, hidden)
     model = MixedModel.of(layout).configured(prior=prior, hidden=hidden, starts=starts, tol=tol, max_iter=max_iter)
     statistics = read_statistics(model, source.again(last=True), weights)
+    if empty := [
+        layout.names[i] for i in statistics.sums.latent if layout.variables.n_discrete + i not in model.hidden
+    ]:
+        raise no_values(empty)
     return CLGFit(learn(model, statistics, rng), statistics)
 
 

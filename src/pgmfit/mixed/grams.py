@@ -1,19 +1,20 @@
-"""Sums of products for a stack of regressions. Each is taken about a point near its rows, so a huge mean is harmless."""
+"""Sums of products for a stack of regressions. Each is about a point near its rows, so a huge mean is harmless."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmfit.core.threads import spans, threaded
+from pgmfit.core.threads import one_blas_thread, spans, threaded
 from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.gaussian.linalg import SINGULAR
 
-_BLOCK_CELLS = 2**18
-"""Numbers that are handled at a time, so that they stay in the processor's cache."""
-_LEAST_BLOCK_ROWS = 4096
+_BLOCK_CELLS = 2**20
+_LEAST_BLOCK_ROWS = 2**14
+"""In smaller blocks, the threads spend their time waiting for each other between calls."""
 _ROWS_PER_GROUP = 64
 _ROUNDING = 1e-14
 
@@ -28,7 +29,7 @@ class Regressed(NamedTuple):
     """Per member, whether it is constant or follows from those before it."""
 
     @property
-    def is_sound(self) -> Bools:
+    def is_sound(self) -> Any:
         return ~self.redundant.any(axis=1)
 
 
@@ -82,10 +83,10 @@ class Grams:
 
     def columns(self, members: Ints) -> "Grams":
         """For each regression in turn, one with each line of `members`."""
-        width = members.shape[1]
+        count, width = len(self.raw) * len(members), members.shape[1]
         places = np.concatenate([np.zeros((len(members), 1), int), members + 1], axis=1)
         raw = self.raw[:, places[:, :, None], places[:, None, :]]
-        return Grams(self.anchors[:, members].reshape(-1, width), raw.reshape(-1, width + 1, width + 1))
+        return Grams(self.anchors[:, members].reshape(count, width), raw.reshape(count, width + 1, width + 1))
 
     def summed(self, targets: Ints, count: int) -> "Grams":
         """Each is added to one of so many, which takes the anchors of its heaviest."""
@@ -150,5 +151,5 @@ def grams_of(lines: Sequence[Floats], groups: Ints | None, n_groups: int, weight
         return Grams.empty(n_groups, size)
     firsts = [line[0] for line in lines]
     blocks = spans(n, max(_BLOCK_CELLS // (size + 1), _LEAST_BLOCK_ROWS, _ROWS_PER_GROUP * n_groups))
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread if len(blocks) > 1 else nullcontext():
         return reduce(add, threaded(quietly, blocks, n * size))

@@ -9,13 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.limits import MAX_NETWORK_CELLS
-from pgmfit.core.types import Codes, Floats, Ints
+from pgmfit.core.types import Codes, Ints
 from pgmfit.networks.structure import NO_NODES, Structure, checked_structure
 from pgmfit.rows.variables import Variables
 
@@ -77,7 +78,7 @@ class Layout:
     @cached_property
     def places(self) -> dict[int, tuple[int, slice]]:
         """Each node's band, and its regressions there."""
-        places = {}
+        places: dict[int, tuple[int, slice]] = {}
         for number, band in enumerate(self.bands):
             ends = self.n_configs[band.nodes].cumsum().tolist()
             places |= {node: (number, slice(*span)) for node, *span in zip(band.nodes.tolist(), [0, *ends], ends)}
@@ -87,7 +88,7 @@ class Layout:
         """Where each band begins in a flat array with (width + extra) ** power numbers for each regression."""
         return list(accumulate((len(band.owners) * (band.width + extra) ** power for band in self.bands), initial=0))
 
-    def split(self, flat: Floats, power: int) -> list[Floats]:
+    def split(self, flat: NDArray[Any], power: int) -> list[NDArray[Any]]:
         """Views by band: of the parameters at the power 1, and of the sums at the power 2."""
         starts = self.starts(power)
         spans = map(slice, starts, starts[1:])
@@ -121,7 +122,7 @@ class Layout:
 
     def parents_by_name(self) -> dict[str, list[str]]:
         discrete = self.discrete
-        found = {name: [discrete.names[i] for i in listed] for name, listed in zip(discrete.names, discrete.parents)}
+        found = discrete.parents_by_name()
         for name, switches, parents in zip(self.names, self.switches, self.parents):
             found[name] = [*(discrete.names[i] for i in switches), *(self.names[i] for i in parents)]
         return {name: found[name] for name in self.shown}

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pgmfit.core import checks
 from pgmfit.core.errors import PgmfitError, RowsLostError, listing, quote
-from pgmfit.core.types import Floats
+from pgmfit.core.types import Floats, Ints
 from pgmfit.gaussian.kept import gathered
 from pgmfit.learning import merging
 from pgmfit.learning.kept import gap_patterns
@@ -26,14 +27,14 @@ def never_shown(layout: Layout, sums: MixedSums) -> set[str]:
 
 
 def with_stand_ins(model: MixedModel, statistics: Statistics, expected: Floats, absent: set[str]) -> Statistics:
-    """If the rows with gaps are lost, EM's sums stand in for them. `absent` variables are not in the other rows either."""
+    """If the rows with gaps are lost, EM's sums stand in for them. The other rows lack the `absent` variables."""
     layout, sums = model.layout, statistics.sums
     if not statistics.rows_lost:
         return statistics
     if settled := never_shown(layout, sums) - absent:
         raise RowsLostError(
-            f"A fit that has lost its rows gave {listing(sorted(settled))} a meaning of its own, which cannot be matched "
-            f"with that of other rows. {KEEP_ROWS}"
+            f"A fit that has lost its rows gave {listing(sorted(settled))} a meaning of its own, which cannot be "
+            f"matched with that of other rows. {KEEP_ROWS}"
         )
     counts, raw = np.split(expected / statistics.scale, [layout.discrete.size])
     known = list(map(Grams, model.regressions.anchors, layout.split(raw, 2)))
@@ -66,44 +67,44 @@ def embedded(statistics: Statistics, own: Layout, whole: Layout) -> Statistics:
     """The statistics in a layout that has the same variables and arcs, and all their states."""
     if own == whole:
         return statistics
-    sums, shift = statistics.sums, whole.variables.n_discrete
+    sums, shift, kept = statistics.sums, whole.variables.n_discrete, Kept()
     order = np.array([own.variables.index[name] for name in whole.variables.names])
-    states = [
-        np.array(list(map(labels.index, own.discrete.states[node])))
-        for node, labels in zip(order, whole.discrete.states)
-    ]
-    known, squares = (
-        [Grams.empty(*band.members.shape) for band in whole.bands],
-        [np.zeros(len(b.owners)) for b in whole.bands],
-    )
-    for node, source in enumerate((order[shift:] - shift).tolist()):
-        (band, span), (_, taken) = whole.places[node], own.places[source]
-        grid = np.zeros((shift, own.n_configs[source]), np.int16)
-        grid[list(own.switches[source])] = np.indices(own.shapes[source]).reshape(-1, grid.shape[1])
-        codes = np.array([lookup[line] for lookup, line in zip(states, grid[order[:shift]])])
-        at = span.start + (
-            whole.configs(whole.switches[node], codes).astype(int) if whole.switches[node] else np.zeros(1, int)
-        )  # type: ignore[union-attr]
-        members = [
-            own.bands[band].members[taken.start].tolist().index(order[shift + i] - shift)
-            for i in (*whole.parents[node], node)
-        ]
-        grams = sums.known[band][taken].columns(np.array([members]))
-        known[band].anchors[at], known[band].raw[at], squares[band][at] = (
-            grams.anchors,
-            grams.raw,
-            sums.squares[band][taken],
-        )
-    counts = merging.embedded(replace(of_tables(statistics), kept=Kept()), own.discrete, whole.discrete).sums
-    numbers, places, kept = order[shift:] - shift, np.argsort(order), Kept()
-    patterns = [(sorted(places[missing].tolist()), weight) for missing, weight in sums.patterns]
+    states = [np.array([*map(labels.index, own.discrete.states[i])]) for i, labels in zip(order, whole.discrete.states)]
     if statistics.kept:
-        rows, weights, of_weights = gathered(statistics.kept)
+        rows, weights, squares = gathered(statistics.kept)
         rows = rows[order]
         for line, lookup in zip(rows, states):
             line[:] = np.append(lookup, np.nan)[np.nan_to_num(line, nan=-1).astype(int)]
-        kept = Kept.of(Spool(kept_rows(whole, rows, weights, of_weights, lambda _: "a kept row")))
+        kept = Kept.of(Spool(kept_rows(whole, rows, weights, squares, lambda _: "a kept row")))
+    numbers, places = order[shift:] - shift, np.argsort(order)
     sums = MixedSums(
-        counts, known, squares, sums.strays[numbers], sums.gaps[numbers], sums.shown[numbers], sums.complete, patterns
+        merging.embedded(replace(of_tables(statistics), kept=Kept()), own.discrete, whole.discrete).sums,
+        *_known_within(sums, own, whole, order, states),
+        sums.strays[numbers],
+        sums.gaps[numbers],
+        sums.shown[numbers],
+        sums.complete and sums.complete.in_order(pd.Index(whole.names)),
+        [(sorted(places[missing].tolist()), weight) for missing, weight in sums.patterns],
     )
     return replace(statistics, sums=sums, kept=kept)
+
+
+def _known_within(
+    sums: MixedSums, own: Layout, whole: Layout, order: Ints, states: list[Ints]
+) -> tuple[list[Grams], list[Floats]]:
+    """`order` is where each variable of the whole lies in its own layout, and `states` where its own states go."""
+    known, shift = [Grams.empty(*band.members.shape) for band in whole.bands], len(states)
+    squares: list[Floats] = [np.zeros(len(band.owners)) for band in whole.bands]
+    for node, source in enumerate((order[shift:] - shift).tolist()):
+        (band, span), taken = whole.places[node], own.places[source][1]
+        grid = np.zeros((shift, own.n_configs[source]), int)
+        grid[list(own.switches[source])] = np.indices(own.shapes[source]).reshape(-1, grid.shape[1])
+        configs = whole.configs(
+            whole.switches[node], np.array([new[old] for new, old in zip(states, grid[order[:shift]])])
+        )
+        at = [span.start] if configs is None else span.start + configs.astype(int)
+        members = [[*own.parents[source], source].index(order[shift + i] - shift) for i in (*whole.parents[node], node)]
+        grams = sums.known[band][taken].columns(np.array([members]))
+        known[band].anchors[at], known[band].raw[at] = grams.anchors, grams.raw
+        squares[band][at] = sums.squares[band][taken]
+    return known, squares

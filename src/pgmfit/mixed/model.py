@@ -1,6 +1,7 @@
 """The conditional linear Gaussian network as a model."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import methodcaller
@@ -11,7 +12,7 @@ import pandas as pd
 
 from pgmfit.core import checks
 from pgmfit.core.display import progress
-from pgmfit.core.errors import PgmfitError
+from pgmfit.core.errors import NoEstimateError, PgmfitError
 from pgmfit.core.types import Bools, Floats, Place
 from pgmfit.gaussian.kept import rows_to_keep
 from pgmfit.gaussian.model import check_sample_size
@@ -118,8 +119,13 @@ class MixedModel(Model):
         regressions, tables = evidence.first_guess(), self.tables.problem(of_tables(statistics), rng)
         problem = MixedProblem(self, evidence, tables, regressions, evidence.pulls(regressions))
         if any(is_dark.any() for is_dark in evidence.is_dark):
-            first = best_start(problem, rng)
-            pulls = evidence.pulls(regressions, first.expected[self.layout.discrete.size :])
+            first, size = best_start(problem, rng), self.layout.discrete.size
+            if evidence.has_narrow_class(regressions, first.expected[size:]):
+                with suppress(NoEstimateError):  # if it does not collapse with no prior, it is real
+                    first = best_start(
+                        replace(problem, pulls=evidence.where_empty(problem.pulls), begin=first.improved), rng
+                    )
+            pulls = evidence.pulls(regressions.moved(first.improved[size:]), first.expected[size:])
             problem = replace(problem, pulls=pulls, begin=first.improved)
         if self.tables.prior is None:
             begin = problem.begin if problem.restarts()[1] else problem.start(None)

@@ -15,7 +15,7 @@ from pgmfit.learning.gaps import NetworkProblem
 from pgmfit.learning.model import Statistics
 from pgmfit.mixed.grams import Grams
 from pgmfit.mixed.layout import Layout
-from pgmfit.mixed.prior import Pull, Spread, has_estimate, learned_pull, maximised, no_estimate
+from pgmfit.mixed.prior import Pull, Spread, has_estimate, has_narrow_class, learned_pull, maximised, no_estimate
 from pgmfit.mixed.regressions import Regressions
 from pgmfit.mixed.rows import MixedPoint
 from pgmfit.mixed.sums import MixedSums
@@ -49,8 +49,11 @@ class Evidence:
 
     @cached_property
     def spread(self) -> Spread:
-        marginals, names = self.sums.marginals(self.layout), np.array(self.layout.names, object)
-        is_latent, squares = np.isin(np.arange(len(names)), self.sums.latent), marginals.scatter[:, 0, 0]
+        if not self.statistics.weight:
+            raise NoEstimateError("The weights are all 0. Give some rows a weight.")
+        with np.errstate(all="ignore"):
+            marginals, names = self.sums.marginals(self.layout), np.array(self.layout.names, object)
+            is_latent, squares = np.isin(np.arange(len(names)), self.sums.latent), marginals.scatter[:, 0, 0]
         if not (is_finite := np.isfinite(squares)).all():
             raise NoEstimateError(f"The variance of {listing(names[~is_finite])} is not finite. Rescale the column.")
         if (is_flat := (squares <= marginals.floors()[:, 0]) & ~is_latent).any():
@@ -108,11 +111,22 @@ class Evidence:
         """The default prior: from the complete families; and for dark nodes, from the sums that EM expects."""
         layout, found = self.layout, []
         sums = self.known(regressions)
-        parts = zip(layout.split(sums, 2), layout.split(sums if expected is None else expected, 2), regressions.anchors)
-        for band, units, is_dark, (known, guessed, anchors) in zip(layout.bands, self.units, self.is_dark, parts):
-            raw = np.where(is_dark[band.owners, None, None], guessed, known)
-            found.append(learned_pull(band, Grams(anchors, raw), units, self.spread, is_dark))
+        parts = zip(
+            layout.split(sums, 2),
+            layout.split(sums if expected is None else expected, 2),
+            regressions.anchors,
+            regressions.values,
+        )
+        for band, units, is_dark, (known, guessed, anchors, values) in zip(
+            layout.bands, self.units, self.is_dark, parts
+        ):
+            grams = Grams(anchors, np.where(is_dark[band.owners, None, None], guessed, known))
+            found.append(learned_pull(band, grams, units, self.spread, is_dark, np.exp(values[:, -1])))
         return found
+
+    def has_narrow_class(self, regressions: Regressions, expected: Floats) -> bool:
+        grams = map(Grams, regressions.anchors, self.layout.split(expected, 2))
+        return any(map(has_narrow_class, self.layout.bands, grams, self.is_dark))
 
     def where_needed(self, pulls: list[Pull]) -> list[Pull]:
         """Only for the regressions that their complete families cannot place."""

@@ -34,7 +34,7 @@ class Regressions:
     @cached_property
     def free(self) -> Bools:
         free = np.ones(len(self.theta), bool)
-        by_band = self.layout.split(free, 1)  # type: ignore[arg-type]
+        by_band = self.layout.split(free, 1)
         for band, span in map(self.layout.places.__getitem__, self.latent):
             by_band[band][span.start, [0, -1]] = False
         return free

@@ -18,6 +18,7 @@ from pgmfit.core.types import Floats, Seed
 from pgmfit.gaussian.deviance import LOST_ROWS, Saturated, TestedFit
 from pgmfit.gaussian.inflation import Inflation
 from pgmfit.gaussian.kept import gathered, rows_from, rows_record
+from pgmfit.learning.kept import Patterns
 from pgmfit.learning.model import Estimate, Statistics
 from pgmfit.learning.questions import Question
 from pgmfit.mixed import merging, paths, records, summaries
@@ -173,6 +174,9 @@ class CLGFit(TestedFit):
 
     def _earlier_neighbours(self) -> Floats:
         return paths.earlier_neighbours(self._model, self.dof or 0)
+
+    def _all_gap_patterns(self) -> Patterns:
+        return [] if self._uncertainty is None else self._gap_patterns
 
     def _with_rows(self) -> MixedUncertainty:
         if self._uncertainty is None:

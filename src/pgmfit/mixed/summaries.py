@@ -47,7 +47,7 @@ def summary(
     )
 
 
-def _of_a_table(model: MixedModel, uncertainty: MixedUncertainty | None, node: int, level: float) -> list[Floats]:
+def _of_a_table(model: MixedModel, uncertainty: MixedUncertainty | None, node: int, level: float) -> list[Any]:
     cells = np.arange(*model.layout.discrete.offsets[node : node + 2])
     if uncertainty is None:
         return [model.tables.values[cells], *np.full((4, len(cells)), np.nan), np.zeros(len(cells))]
@@ -87,18 +87,22 @@ def weak_line(uncertainty: MixedUncertainty) -> str:
 def notes(uncertainty: MixedUncertainty) -> list[str]:
     """What the fit left out, and why some intervals are absent."""
     layout, statistics = uncertainty.model.layout, uncertainty.statistics
-    thin = [layout.describe(band, i) for band, own in enumerate(uncertainty.is_thin) for i in np.flatnonzero(own)]
+    thin = [
+        layout.describe(band, i) for band, own in enumerate(uncertainty.is_thin) for i in np.flatnonzero(own).tolist()
+    ]
     found = statistics.note_on_counts()
     if thin:
         found.append(
-            f"No intervals for {listing(thin)}: too few distinct rows, so the prior sets the estimate. Add rows, or drop a parent."
+            f"No intervals for {listing(thin)}: too few distinct rows, so the prior sets the estimate. "
+            "Add rows, or drop a parent."
         )
     if uncertainty.ridges.cells.any():
         found.append(_on_ridges(uncertainty))
     if statistics.rows_lost and uncertainty.inflation.is_lost:
         rough = " It approximates one fit to all the rows, and has no likelihood." * bool(statistics.sums.patterns)
         found.append(
-            f"Some of the fit's rows were not kept, so nodes with gaps or survey weights have no intervals.{rough} {KEEP_ROWS}"
+            f"Some of the fit's rows were not kept, so nodes with gaps or survey weights have no intervals."
+            f"{rough} {KEEP_ROWS}"
         )
     return found
 
@@ -107,8 +111,8 @@ def _on_ridges(uncertainty: MixedUncertainty) -> str:
     model, ridges, structure = uncertainty.model, uncertainty.ridges, uncertainty.model.layout.discrete
     if ridges.directions is None:
         return (
-            f"The nodes around the hidden variables have over {MAX_IDENTIFICATION_CELLS:,} parameters. That is too many "
-            "to check that the data identify them, so they have no intervals."
+            f"The nodes around the hidden variables have over {MAX_IDENTIFICATION_CELLS:,} parameters. That is too "
+            "many to check that the data identify them, so they have no intervals."
         )
     owners = np.append(
         structure.per_cell(np.arange(len(structure.names))),

@@ -17,7 +17,7 @@ from pgmfit.learning.kept import Patterns
 from pgmfit.mixed.grams import Grams, grams_of
 from pgmfit.mixed.layout import Layout
 
-_PANEL_MEMBERS = 32
+_PANEL_MEMBERS = 64
 _PANEL_CONFIGS = 64
 """Families are summed in one pass over their columns while they have no more than these between them."""
 
@@ -99,12 +99,15 @@ def summed(
         missing = np.array([np.isnan(line) for line in lines])
         (known, strays), gaps = _of_rows_with_gaps(layout, codes, lines, missing, weights), missing.sum(axis=1)
         whole = _among(lines, ~missing.any(axis=0), None, 1, weights) if is_testable(layout) else None
-    squares = [np.zeros(len(band.owners)) for band in layout.bands]
+    squares: list[Floats] = [np.zeros(len(band.owners)) for band in layout.bands]
     if is_survey:
         squared = summed(layout, counts, codes, lines, weights**2, False, place)[0]
         squares = [grams.n for grams in squared.known]
-    labels = pd.Index(layout.names)
-    complete = whole and Moments(float(whole.n[0]), whole.anchors[0], whole.offsets[0], whole.scatter[0], labels)
+    complete = None
+    if whole is not None:
+        complete = Moments(
+            float(whole.n[0]), whole.anchors[0], whole.offsets[0], whole.scatter[0], pd.Index(layout.names)
+        )
     return MixedSums(counts, known, squares, strays, gaps, n - gaps, complete), missing
 
 
@@ -164,7 +167,7 @@ def _of_rows_with_gaps(
     return [Grams.joined([known[node] for node in band.nodes]) for band in layout.bands], Grams.joined(strays)
 
 
-def _among(lines: Sequence[Floats], chosen: Bools, groups: Ints | None, n_groups: int, weights: Floats | None) -> Grams:
+def _among(lines: Sequence[Floats], chosen: Any, groups: Ints | None, n_groups: int, weights: Floats | None) -> Grams:
     rows = np.flatnonzero(chosen)
-    groups, weights = (None if values is None else values.take(rows) for values in (groups, weights))
-    return grams_of([line.take(rows) for line in lines], groups, n_groups, weights)  # type: ignore[arg-type]
+    own_groups, own_weights = None if groups is None else groups[rows], None if weights is None else weights[rows]
+    return grams_of([line.take(rows) for line in lines], own_groups, n_groups, own_weights)

@@ -59,7 +59,8 @@ class Terms:
         alike, first_unknown, first_entry = _addresses(sizes)
         places, rows, firsts = _places(pieces), pieces.rows[families], layout.starts(0)
         bounds = np.searchsorted(regressions, firsts)
-        values, holes = [], []
+        values: list[Floats] = []
+        holes = []
         starts = zip(firsts, layout.starts(1), layout.starts(2), bounds, bounds[1:])
         for band, (first, first_contrast, first_sum, start, stop) in zip(layout.bands, starts):
             own, side = regressions[start:stop] - first, band.width + 1
@@ -187,7 +188,8 @@ class Solved:
 
     def _blocks(self, values: Floats) -> list[tuple[Floats, Ints]]:
         """By band: the terms' values, with a line per member, and how many terms each regression has."""
-        blocks, start, first = [], 0, 0
+        blocks: list[tuple[Floats, Ints]] = []
+        start = first = 0
         for band in self._layout.bands:
             counts = self._terms.counts[first : (first := first + len(band.owners))]
             blocks.append(

@@ -104,6 +104,9 @@ class Structure:
         """The positions of no, one or several variables that a user named."""
         return tuple(sorted({self.node(name) for name in checks.several(names)}))
 
+    def parents_by_name(self) -> dict[str, list[str]]:
+        return {name: [self.names[i] for i in listed] for name, listed in zip(self.names, self.parents)}
+
     def span(self, node: int) -> slice:
         return slice(self.offsets[node], self.offsets[node + 1])
 

@@ -170,7 +170,7 @@ def _arrays(frame: pd.DataFrame) -> list[Any]:
         else pa.array(column)
         if isinstance(column.dtype, pd.ArrowDtype)
         else column.array
-        for _, column in frame.items()
+        for _, column in frame.set_axis(range(frame.shape[1]), axis=1).items()  # looking up each name is slow
     ]
 
 

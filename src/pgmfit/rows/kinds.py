@@ -6,12 +6,13 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.text import GAP_WORDS, loose, text_of
 from pgmfit.core.types import Data
 from pgmfit.readers.chunk import Chunk
-from pgmfit.readers.headers import Wanted, is_number
+from pgmfit.readers.headers import Wanted, find_columns, is_number
 from pgmfit.readers.scan import total
 from pgmfit.readers.sources import chunks, is_dask
 
@@ -21,19 +22,29 @@ _ROWS_SEEN = 1000
 def continuous_among(data: Data, wanted: Wanted) -> set[str]:
     """The columns that mostly hold numbers, and are not categorical. The first rows that have values decide."""
     found: dict[str, bool] = {}
+    if isinstance(data, pd.DataFrame):
+        kinds, positions = (
+            [dtype.kind for dtype in data.dtypes],
+            find_columns(data.columns.tolist(), Wanted((), wanted.names), "the data"),
+        )
+        found = {name: True for name, position in positions.items() if kinds[position] in "iuf"}
     if is_dask(data):
         found = dict(total(data, wanted, lambda chunk: _kinds(chunk, wanted.names))[::-1])
-    else:
+    elif len(found) < len(wanted.names):
         with closing(chunks(data, wanted)) as read:
             for chunk in read:
                 found |= _kinds(chunk, [name for name in wanted.names if name not in found])
                 if len(found) == len(wanted.names):
                     break
     if empty := [name for name in wanted.names if name not in found]:
-        raise PgmfitError(
-            f"Column {listing(empty)} has no values. Add rows, or name a variable that was never observed in hidden=."
-        )
+        raise no_values(empty)
     return {name for name, holds_numbers in found.items() if holds_numbers}
+
+
+def no_values(names: Sequence[str]) -> PgmfitError:
+    return PgmfitError(
+        f"Column {listing(names)} has no values. Add rows, or name a variable that was never observed in hidden=."
+    )
 
 
 def _kinds(chunk: Chunk, names: Sequence[str]) -> list[tuple[str, bool]]:
@@ -45,8 +56,6 @@ def _holds_numbers(chunk: Chunk, name: str, most: int) -> bool | None:
     column = chunk.columns[position := chunk.positions[name]]
     if chunk.declared(name):
         return False
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and len(column) and not np.isnan(column[0]):
-        return True
     codes, values = replace(chunk, header=[chunk.header[position]], columns=[column[:most]]).distinct(0)
     texts, counts = list(map(text_of, values)), np.bincount(codes[codes >= 0], minlength=len(values))
     are_numbers = np.array(
@@ -58,7 +67,7 @@ def _holds_numbers(chunk: Chunk, name: str, most: int) -> bool | None:
     if 0 < n_words < n_numbers:
         row = int(np.append(are_words, False)[codes].argmax())
         raise PgmfitError(
-            f"Column {quote(name)}, {chunk.place(row)}: {quote(values[codes[row]])} is not a number, though most of the "
-            "column is. Correct the cell or leave it empty; or, if these are labels, name the column in discrete=."
+            f"Column {quote(name)}, {chunk.place(row)}: {quote(values[codes[row]])} is not a number, though most "
+            "of the column is. Correct the cell or leave it empty; or, if these are labels, name it in discrete=."
         )
     return not n_words

@@ -52,7 +52,7 @@ def make_bn(
     >>> bn.variable("party").labels()
     ('democrat', 'republican')
     >>> pf.make_bn("species -> body_mass", pf.datasets.penguins(), bins={"body_mass": 3}).variable("body_mass").labels()
-    ('(2700;3710[', '[3710;4600[', '[4600;6300)')
+    ('(2700;3710[', '[3710;4560[', '[4560;6300)')
     """
     parents = parents_from(arcs)
     known, n_bins = declared(parents, states, bins)

@@ -123,7 +123,7 @@ def _residual_squares(coefficients: Floats, raw: Floats) -> Floats:
 def _shared_variance(band: Band, grams: Grams, cases: Floats, pooled: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """The cases and the variance of the inverse chi-square from which a node's variances seem to be drawn.
 
-    They match the mean and the spread of the logarithms (Smyth 2004), so unlike variances get few cases.
+    They match the mean and the spread of the logarithms, so unlike variances get few cases.
     """
 
     def mean(values: Floats, weights: Floats) -> Floats:

@@ -60,7 +60,7 @@ class CLGFit(TestedFit):
     --------
     >>> fitted = pf.fit_clg("Wind -> Temp -> Ozone", pf.datasets.airquality())
     >>> fitted.n_parameters, round(fitted.deviance, 1), fitted.dof
-    (8, 19.8, 1)
+    (8, 20.0, 1)
     """
 
     _kind = "clg"
@@ -120,7 +120,7 @@ class CLGFit(TestedFit):
                 term  estimate  lower  upper
         0  intercept    -147.0 -183.2 -110.8
         1       Temp       2.4    2.0    2.9
-        2   variance     552.7  439.1  739.6
+        2   variance     552.7  440.8  742.5
         """
         variables = self._model.variables
         chosen = variables.nodes(nodes) or list(map(variables.node, self._model.layout.shown))

@@ -1,6 +1,6 @@
 """A Gaussian model's graph, drawn or as a matrix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,8 +75,8 @@ def gaussian_graph(fit: GaussianFit, *, pos: Any = None, groups: Any = None, ax:
     curves = [_curve(graph.get_edge(*edge).attr["pos"]) if is_routed else centres[edge] for edge in edges]
     colours = [_SIGN_COLOURS[int(strength < 0)] for strength in strengths]
     ax.add_collection(LineCollection(curves, colors=colours, linewidths=0.3 + 8 * scale * np.abs(strengths), zorder=1))
-    for curve, strength in zip(curves, strengths) if len(edges) <= 30 else ():
-        (x, y), box = _middle(curve), {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    for (x, y), strength in zip(_label_places(curves), strengths) if 0 < len(edges) <= 30 else ():
         ax.text(x, y, f"{strength:.2f}", ha="center", va="center", fontsize=9 * scale, bbox=box)
     handles: list[Any] = [Line2D([], [], color=colour, linewidth=3) for colour in _SIGN_COLOURS]
     handles += [Patch(facecolor=colour, edgecolor="#44546a") for colour in palette.values()]
@@ -127,9 +127,16 @@ def _curve(text: str) -> Floats:
     )
 
 
-def _middle(curve: Floats) -> list[float]:
-    lengths = np.append(0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum())
-    return [float(np.interp(lengths[-1] / 2, lengths, line)) for line in curve.T]
+def _label_places(curves: Sequence[Floats]) -> Iterator[Floats]:
+    """On each curve, the point nearest to its middle that is clear of the others; or else the clearest."""
+    shares, evenly = np.linspace(0, 1, 41), []
+    for curve in curves:
+        lengths = np.append(0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum())
+        evenly.append(np.column_stack([np.interp(shares * lengths[-1], lengths, line) for line in curve.T]))
+    for i, own in enumerate(evenly):
+        others = np.delete(evenly, i, axis=0).reshape(-1, 2)
+        room = np.linalg.norm(own[8:-8, None] - others, axis=2).min(axis=1, initial=_CLEARANCE)
+        yield own[8:-8][np.argmax(room - np.abs(shares[8:-8] - 0.5))]
 
 
 def precision(fit: GaussianFit, *, ax: Axes | None = None) -> Axes:

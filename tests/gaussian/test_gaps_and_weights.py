@@ -150,6 +150,10 @@ def test_sites_with_other_orders_or_without_a_column():
         (lambda rows: rows.assign(Ozone=rows["Ozone"] * 0 + 0.1), "variance of 'Ozone'"),
         (lambda rows: rows.assign(Wind=rows["Wind"].where(rows["Ozone"].isna())), "both of 'Ozone', 'Wind'"),
         (lambda rows: rows.assign(Wind=2 * rows["Temp"]), "No estimate exists"),
+        (
+            lambda rows: rows.assign(Wind=rows["Temp"] + rows["Ozone"]).mask(np.eye(153, 4, dtype=bool)),
+            "No estimate exists",
+        ),
         (lambda rows: rows.replace(41, np.inf), "'Ozone', row 0"),
     ],
 )

@@ -109,7 +109,7 @@ def test_em_ends_at_the_maximum_with_the_observed_information(weighted):
     """The likelihood is the enumerated one, and its derivatives are finite differences."""
     truth = banded_mixed(1, 5)
     parents, states = graph_of(truth)
-    rows = pf.sample(truth, 3000, seed=1, missing=0.2)
+    rows = pf.sample(truth, 3000, seed=1, missing=0.2).dropna(how="all")
     weights = np.random.default_rng(0).uniform(0.2, 3, len(rows)) if weighted else np.ones(len(rows))
     fitted = pf.fit_clg(
         arcs_of(parents), rows, states=states, prior=None, weights=pf.Survey(weights) if weighted else None

@@ -202,3 +202,67 @@ def test_probes_stand_in_for_the_whole_matrix(monkeypatch):
     np.testing.assert_allclose(probed.summary()["standard_error"], errors, rtol=0.15)
     for answer in answers:
         np.testing.assert_allclose(pf.query(probed, answer.index.name or "n1", {"n8": 1}), answer, atol=1e-3)
+
+
+@pytest.mark.parametrize("prior", ["auto", None])
+@pytest.mark.parametrize("shown", [0, 2])
+def test_a_parent_that_one_group_hardly_shows_gets_no_invented_interval(shown, prior):
+    rows = lines({"a": 300, "b": 300})
+    rows.loc[300:, "y"] = 3 * RNG(1).normal(size=300)
+    rows.loc[300 + shown :, "x"] = np.nan
+    fitted = pf.fit_clg("g -> y <- x", rows, prior=prior)
+    assert regression(fitted, "g=b")["lower"].isna().all()
+    assert regression(fitted, "g=a")["lower"].notna().all()
+    assert "weak            1 of 3 regressions; y | g=b" in repr(fitted)
+    for given in ({"g": "b", "x": 2}, {"x": 2}):
+        assert pf.query(fitted, "y", given)["lower"].isna().all()
+    with pytest.raises(pf.PgmfitError, match="do not identify"):
+        fitted.draw(1)
+
+
+def test_variables_that_are_never_seen_together():
+    rows = lines({"a": 200})
+    fitted = pf.fit_clg("x -> y", rows.assign(x=rows["x"][:100], y=rows["y"][100:]))
+    assert fitted.parameters("y")["lower"][1:].isna().all()
+    assert "Add rows that show them with their parents" in repr(fitted)
+
+
+@pytest.mark.parametrize("prior", ["auto", None])
+@pytest.mark.parametrize("constant", [0, 7])
+def test_a_parent_that_is_constant_in_one_group_costs_only_its_slope(constant, prior):
+    rows = lines({"treated": 100, "control": 100}).assign(
+        dose=np.append(RNG(1).integers(9, size=100), [constant] * 100)
+    )
+    fitted, alone = pf.fit_clg("g -> y <- x; dose -> y", rows, prior=prior), pf.fit_clg("x -> y", rows[100:])
+    found = regression(fitted, "g=control")["lower"]
+    assert found.isna().tolist() == [constant != 0, False, True, False]
+    assert found["x"] == pytest.approx(alone.parameters("y")["lower"][1], abs=0.003)
+    answer = pf.query(fitted, "y", {"g": "control", "dose": constant, "x": 1})
+    np.testing.assert_allclose(answer, pf.query(alone, "y", {"x": 1}), atol=0.03)
+    assert pf.query(fitted, "y", {"g": "control", "dose": 3, "x": 1})["lower"].isna().all()
+    assert fitted.log_likelihood == pytest.approx(
+        pf.log_likelihood(pf.fit_clg("g -> y <- x; dose -> y", rows, prior=None), rows).sum()
+    )
+    assert "In 'y | g=control', a parent is constant" in repr(fitted)
+
+
+@pytest.mark.parametrize("prior", ["auto", None])
+def test_a_heywood_case_is_named_and_has_its_deviance(prior):
+    rows = pd.DataFrame(
+        RNG(0).multivariate_normal([0] * 3, [[1, 0.8, 0.7], [0.8, 1, 0.4], [0.7, 0.4, 1]], 300), columns=list("abc")
+    )
+    fitted = pf.fit_clg("b <- f -> a; f -> c", rows, hidden="f", prior=prior)
+    assert (fitted.deviance, fitted.dof) == pytest.approx((pf.fit_clg("b <- a -> c", rows).deviance, 0), abs=0.01)
+    assert fitted.parameters("a")["lower"].isna().all()
+    assert "'a': the residual variance cannot be told from 0" in repr(fitted)
+
+
+@pytest.mark.parametrize("states", ["ba", "0ab", "ab0"])
+def test_a_factor_is_the_same_whatever_the_order_of_its_groups(states):
+    rows, arcs = factor_rows(), [("g", "f"), *(("f", f"x{i}") for i in range(4))]
+    plain, other = (pf.fit_clg(arcs, rows, hidden="f", states={"g": list(own)}, prior=None) for own in ("ab", states))
+    assert other.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-5)
+    if "0" in states:
+        pd.testing.assert_frame_equal(other.parameters("x0"), plain.parameters("x0"), atol=2e-3)
+    else:
+        assert pf.kl(plain, other) < 1e-7

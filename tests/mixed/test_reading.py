@@ -76,17 +76,19 @@ def test_units_and_a_huge_mean_change_nothing(options):
     np.testing.assert_allclose(second / 14e-12, first, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("prior", ["auto", None])
 @pytest.mark.parametrize("missing", [0, 0.1])
-def test_groups_that_lie_far_apart(missing):
+def test_groups_that_lie_far_apart(missing, prior):
     rng = np.random.default_rng(0)
-    near = pd.DataFrame({"g": ["a", "b"] * 100, "x": rng.normal(size=200)})
-    near["y"] = 2 * near["x"] + rng.normal(size=200)
+    near = pd.DataFrame({"g": ["a", "b"] * 100, "x": rng.normal(size=200), "z": rng.normal(size=200)})
+    near["y"] = 2 * near["x"] - near["z"] + rng.normal(size=200)
     near[["x", "y"]] = near[["x", "y"]].mask(rng.random((200, 2)) < missing)
-    far = near.assign(**{name: near[name] + 1e9 * (near["g"] == "b") for name in "xy"})
+    far = near.assign(**{name: near[name] + 1e9 * (near["g"] == "b") for name in "xyz"})
     first, second = (
-        pf.fit_clg("g -> x -> y <- g", rows, prior=None).summary().query("term != 'intercept'") for rows in (near, far)
+        pf.fit_clg("g -> x -> y <- g -> z -> y", rows, prior=prior).summary().query("term != 'intercept'")
+        for rows in (near, far)
     )
-    pd.testing.assert_frame_equal(first, second, rtol=1e-3)
+    pd.testing.assert_frame_equal(first, second, rtol=0.02 if prior else 1e-5)
 
 
 @pytest.mark.parametrize("every", [0, 3])
@@ -194,7 +196,7 @@ def test_text_far_down_a_column_and_no_rows():
         (lambda fit: pf.query(fit, "sex", {"body_mass": "heavy"}), "finite number"),
         (lambda fit: pf.query(fit, "sex", {"sex": "male", "body_mass": 1}), "Name it once"),
         (lambda fit: pf.kl(fit, pf.datasets.asia()), "same kind"),
-        (lambda fit: pf.cpt(fit, "body_mass"), "no variable 'body_mass'"),
+        (lambda fit: pf.cpt(fit, "body_mass"), "'body_mass' is continuous"),
         (lambda fit: pf.save_bn(fit, "n.bif"), "not a CLGFit"),
         (lambda fit: pf.sample(fit, 5, engine="pyagrum"), "'numpy'"),
         (lambda fit: fit.draw(1)[0].update(ROWS), "a draw"),
@@ -204,3 +206,56 @@ def test_text_far_down_a_column_and_no_rows():
 def test_bad_requests(call, message):
     with pytest.raises(pf.PgmfitError, match=message):
         call(pf.fit_clg(ARCS, ROWS))
+
+
+def test_an_iterator_that_fills_one_frame_again():
+    def frames():
+        frame = pd.DataFrame({"g": ["a", "b"] * 2, "x": 0.0})
+        for i in range(5):
+            frame["x"] = np.arange(4.0) + i
+            yield frame
+
+    assert pf.query(pf.fit_clg("g -> x", frames()), "x")["estimate"].item() == pytest.approx(3.5)
+
+
+def test_a_huge_cell_changes_no_other_row():
+    fitted, rows = pf.fit_clg(ARCS, ROWS), ROWS[:3].assign(bill_len=[39.1, 39.5, 9.97e36])
+    for target in ("body_mass", "sex"):
+        np.testing.assert_allclose(
+            pf.predict_proba(fitted, rows, target)[:2], pf.predict_proba(fitted, ROWS[:2], target)
+        )
+
+
+def test_sums_follow_rows_that_drift():
+    rows = ROWS.dropna()
+    fitted = plain = pf.fit_clg("bill_len -> body_mass", rows)
+    for _ in range(20):
+        fitted = fitted.update(rows.assign(bill_len=rows["bill_len"] + 1e9), forget=0.99)
+    assert fitted.parameters("body_mass")["estimate"][1:].tolist() == pytest.approx(
+        plain.parameters("body_mass")["estimate"][1:].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda rows: pf.fit_clg("Wind -> Temp -> Ozone", rows),
+        lambda rows: pf.fit_ggm([("Wind", "Temp"), ("Temp", "Ozone")], rows),
+    ],
+)
+def test_rows_that_are_all_gaps_change_nothing(fit):
+    first, second = (fit(pf.datasets.airquality().reindex(range(n))) for n in (153, 1500))
+    assert (second.bic, second.p_value, second.n_rows) == pytest.approx((first.bic, first.p_value, 1500), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ([f"{i / 4}%" for i in range(344)], "text that seldom repeats, such as '0.0%'"),
+        (pd.date_range("2020", periods=344), "text that seldom repeats, such as '2020-01-01'"),
+        (ROWS["bill_len"].astype(object).mask(ROWS["bill_len"] < 48, "<48"), "row 0 .*'<48' is not a number"),
+    ],
+)
+def test_numbers_in_disguise_do_not_become_states(column, message):
+    with pytest.raises(pf.PgmfitError, match=f"'x'.*{message}"):
+        pf.fit_clg("x -> body_mass", ROWS.assign(x=column))

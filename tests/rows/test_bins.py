@@ -91,6 +91,7 @@ def test_the_ends():
         ([0] * 70 + [*range(1, 31)], 4, [70, 10, 10, 10]),
         ([*range(30)] + [99] * 70, 4, [10, 10, 10, 70]),
         ([*range(10)] + [50] * 80 + [*range(60, 70)], 3, [10, 80, 10]),
+        (np.float32([0.7] * 5 + [0.71] * 4), 2, [5, 4]),
         ([1, 1, 2, 2, 2, 3], 10, [2, 3, 1]),
         ([-0.0, 0.0, 1, math.nextafter(1, 2)], 5, [2, 1, 1]),
     ],
@@ -110,6 +111,13 @@ def test_equal_counts_do_not_depend_on_the_chunks(cells, monkeypatch):
     ]
     assert len(set(map(edges_of, found))) == 1
     assert counts(found[0], rows["age"]) == pytest.approx([400] * 5, abs=1 if cells > 2000 else 40)
+
+
+def test_a_tight_cluster_that_one_pass_cannot_cut_is_refused(monkeypatch):
+    monkeypatch.setattr(quantiles, "MOST_CELLS", 500)
+    rows = pd.DataFrame({"age": np.random.default_rng(0).normal(size=10_000) + np.repeat([0, 1e9], [2000, 8000])})
+    with pytest.raises(pf.PgmfitError, match=r"close to 1e\+09"):
+        pf.make_bn("age", rows, bins={"age": 5})
 
 
 @pytest.fixture

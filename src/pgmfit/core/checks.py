@@ -89,8 +89,7 @@ def each_once(names: Sequence[str], n_targets: int) -> None:
     if not n_targets:
         raise PgmfitError("The query has no target. Name at least one variable.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
-        role = "a target, and is also" if twice[0] in names[:n_targets] else "given, and is also"
-        raise PgmfitError(f"{quote(twice[0])} is {role} named as a target, in given or in do. Name it once.")
+        raise PgmfitError(f"{quote(twice[0])} is named twice among the targets, given and do. Name it once.")
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -25,6 +25,7 @@ _TOO_FEW = "too few rows show the variables together, so the saturated model has
 _ROWS_PER_VARIABLE = 3
 _MOST_STEPS = 300
 _TOL = 1e-11
+_ROUNDING = 1e-8
 
 
 class Saturated(NamedTuple):
@@ -46,7 +47,7 @@ class Saturated(NamedTuple):
     def of_rows(cls, statistics: Statistics) -> "Saturated":
         """By EM, from the moments of complete rows and from kept rows with gaps."""
         size = len(labels := statistics.sums.labels)
-        model = GaussianModel(labels, ~np.eye(size, dtype=bool), tol=math.inf)  # a complete graph has a closed form
+        model = GaussianModel(labels, ~np.eye(size, dtype=bool))
         if not statistics.weight > size:
             return cls(math.nan, SINGULAR_SAMPLE)
         try:
@@ -86,7 +87,7 @@ class TestedFit(BaseFit):
     @property
     def deviance(self) -> float:
         twice = 2 * (self._saturated.log_likelihood - self.log_likelihood)
-        return twice if math.isnan(twice) else max(twice, 0.0) * (self.dof > 0)
+        return 0.0 if twice < (0 if self.dof else _ROUNDING * self._statistics.weight) else twice
 
     @property
     def p_value(self) -> float:
@@ -110,7 +111,7 @@ class TestedFit(BaseFit):
         if self._statistics.is_survey:
             return dict.fromkeys(tests, "the test does not hold under survey weights")
         if self.dof <= 0:
-            return dict.fromkeys(tests, "the graph is complete, so there is nothing to test")
+            return dict.fromkeys(tests, "the graph is complete, or has as many parameters, so there is nothing to test")
         if self._saturated.shown < 1 and self._worth < _ROWS_PER_VARIABLE * len(self._earlier_neighbours()):
             return {"p_value": "with these gaps, there are too few rows for the test to hold its level"}
         return {}

@@ -23,6 +23,8 @@ from pgmfit.readers.scan import Kept
 
 LOG_2PI = math.log(2 * math.pi)
 _BATCH_CELLS = 2**20
+_COLLAPSING = 1e8
+"""EM nears a singular matrix ever more slowly, and rounding stops it not far beyond this precision."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +217,11 @@ class GaussianProblem:
         found = self.kept.sum(methodcaller("expect", normal))
         sums = self._known + found[:-1]
         estimate = self.maximise(sample := self._sample(sums))
+        if (tight := estimate.model.solution.fit.precision.diagonal() > _COLLAPSING).any():
+            raise NoEstimateError(
+                f"No estimate exists: where they are seen together, {listing(sample.labels[tight])} are collinear. Add "
+                "rows, remove edges, or drop a variable that others determine."
+            )
         ratios = self._scales / sample.scales
         entries = (
             estimate.model.solution.fit.precision[self.pattern]
@@ -235,6 +242,7 @@ class GaussianProblem:
         return 0, 0
 
     def result(self, point: Point) -> tuple[Any, Any]:
+        point.expected.model.warn_if_unfinished()
         return point.expected.model, point.expected.expected
 
     def _sample(self, sums: Floats) -> Sample:

@@ -10,6 +10,7 @@ import numpy as np
 from pgmfit.core.types import Floats
 from pgmfit.learning.kept import Patterns, patterns_of
 from pgmfit.learning.model import WeightedRows
+from pgmfit.rows.variables import gaps_in
 
 _ROWS_PER_STAND_IN = 4
 _FEWEST_CONDENSED = 200
@@ -60,6 +61,18 @@ class KeptNumbers(ABC):
         centre = self.posterior(point, whole=True)
         changes = (self.posterior(other, whole=True).log_likelihoods - centre.log_likelihoods for other in nudged)
         return np.array([point.scores(centre.sums(self.squares * change)) for change in changes])
+
+
+def without_blanks(rows: WeightedRows) -> WeightedRows:
+    """A row that is all gaps would otherwise count in BIC, and in the test's allowance for few rows."""
+    blank = np.arange(len(rows.rows[0]))
+    for line in rows.rows:
+        cells = line if len(blank) == len(line) else line[blank]
+        if not len(blank := blank[gaps_in(cells)]):
+            return rows
+    weights = np.ones(len(rows.rows[0])) if rows.weights is None else rows.weights.copy()
+    weights[blank] = 0
+    return rows._replace(weights=weights)
 
 
 def rows_to_keep(given: WeightedRows, chosen: Any) -> tuple[Floats, Floats, Floats | None]:

@@ -1,6 +1,5 @@
 """The Gaussian graphical model as a model."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -16,8 +15,8 @@ from pgmfit.core.errors import ConvergenceWarning, NoEstimateError, PgmfitError,
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools, Data, Floats, Place
-from pgmfit.gaussian.gaps import GaussianProblem, Normal, filled_batches, kept_rows
-from pgmfit.gaussian.kept import condensed, rows_to_keep
+from pgmfit.gaussian.gaps import LOG_2PI, GaussianProblem, Normal, filled_batches, kept_rows
+from pgmfit.gaussian.kept import condensed, rows_to_keep, without_blanks
 from pgmfit.gaussian.linalg import Pattern, SingularError, cholesky, log_determinant
 from pgmfit.gaussian.moments import Moments, Sample, as_table
 from pgmfit.gaussian.solver import Solution, solve
@@ -88,6 +87,9 @@ class GaussianModel(Model):
         known_mean(self)
         return as_table(data, self.labels)
 
+    def telling(self, rows: WeightedRows) -> WeightedRows:
+        return without_blanks(rows)
+
     def frame(self, rows: Floats) -> pd.DataFrame:
         return pd.DataFrame(rows.T, columns=self.labels, copy=False)
 
@@ -115,7 +117,20 @@ class GaussianModel(Model):
         return problem
 
     def maximise(self, statistics: Statistics) -> Estimate:
-        return self._solved(statistics.sums.sample())
+        estimate = self._solved(statistics.sums.sample())
+        estimate.model.warn_if_unfinished()
+        return estimate
+
+    def warn_if_unfinished(self) -> None:
+        if not (solution := self.solution).meets(self.tol):
+            is_cut_short = solution.n_iter >= self.max_iter
+            remedy = "Raise max_iter or tol." if is_cut_short else "Rounding allows no less; raise tol."
+            warnings.warn(
+                f"fit_ggm has not converged after {solution.n_iter} steps: the error on the graph is "
+                f"{solution.fit.error:.2e}, and tol is {self.tol:g}. {remedy}",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
 
     def _solved(self, sample: Sample) -> Estimate:
         try:
@@ -126,16 +141,6 @@ class GaussianModel(Model):
             raise NoEstimateError(
                 f"{fault}{rows}. Add rows, remove edges, or drop a variable that others determine."
             ) from None
-        if not solution.meets(self.tol):
-            remedy = (
-                "Raise max_iter or tol." if solution.n_iter >= self.max_iter else "Rounding allows no less; raise tol."
-            )
-            warnings.warn(
-                f"fit_ggm has not converged after {solution.n_iter} steps: the error on the graph is "
-                f"{solution.fit.error:.2e}, and tol is {self.tol:g}. {remedy}",
-                ConvergenceWarning,
-                stacklevel=5,
-            )
         model = replace(self, mean=sample.mean, scales=sample.scales, solution=solution)
         return Estimate(model, sample, solution.meets(self.tol), solution.n_iter)
 
@@ -147,7 +152,7 @@ class GaussianModel(Model):
             return found
         whitened = self.root.T @ (rows - known_mean(self)[:, None])
         squares = np.einsum("ij,ij->j", whitened, whitened)
-        return (log_determinant(self.root) - len(rows) * math.log(2 * math.pi) - squares) / 2
+        return (log_determinant(self.root) - len(rows) * LOG_2PI - squares) / 2
 
     def predictions(self, rows: Floats, node: int, place: Place) -> tuple[Floats, Bools]:
         found = np.empty((2, rows.shape[1]))

@@ -83,7 +83,9 @@ class Moments:
 
     def sample(self) -> Sample:
         if self.n is not None and self.n < 2:
-            raise NoEstimateError(f"A covariance needs at least two rows, and the data have {self.n:g}.")
+            raise NoEstimateError(
+                f"A covariance needs at least two rows, and the data, with any weights, have {self.n:g}."
+            )
         correlations, scales = _standardised(self.scatter, self.labels)
         mean = None if self.origin is None else self.origin + self.offset
         return Sample(self.labels, correlations, scales / (self.n or 1) ** 0.5, mean, self.n)

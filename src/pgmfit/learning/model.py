@@ -167,6 +167,10 @@ class Model(ABC):
         """Rows, or whatever else with a line per variable `sums` takes."""
         return self.read(chunk)
 
+    def telling(self, rows: WeightedRows) -> WeightedRows:
+        """With no weight on the rows that are not to count as cases."""
+        return rows
+
     def frame(self, rows: Rows) -> pd.DataFrame:
         return self.variables.frame(rows)
 
@@ -206,7 +210,7 @@ class Model(ABC):
         return lambda model: np.average(model.log_likelihoods(rows, lambda _: "a held-out row"), weights=weights)
 
     def statistics(self, rows: WeightedRows) -> Statistics:
-        sums, n_open, items = self.sums(rows, lambda _: "a row with many gaps", leading=False)
+        sums, n_open, items = self.sums(rows := self.telling(rows), lambda _: "a row with many gaps", leading=False)
         return replace(rows.statistics(sums, n_open), kept=Kept.of(Spool(items if n_open else ())))
 
     def growing_statistics(self, rows: WeightedRows, sizes: Ints) -> Iterator[Statistics]:
@@ -229,7 +233,7 @@ def statistics_of(data: Data, wanted: Wanted, given: Any, model_for: Callable[[C
 
     def of_chunk(chunk: Chunk) -> tuple[Statistics, Iterable[Any]]:
         model = model_for(chunk)
-        rows = WeightedRows(model.read_for_sums(chunk), chunk.weights, weights.kind == "survey")
+        rows = model.telling(WeightedRows(model.read_for_sums(chunk), chunk.weights, weights.kind == "survey"))
         sums, n_open, items = model.sums(rows, chunk.place, leading=chunk.leading)
         used = set(chunk.positions.values())
         spare = [*(name for i, name in enumerate(chunk.header) if i not in used), *chunk.unread]

@@ -63,7 +63,8 @@ class Question:
         """Each probability gets the Beta distribution with its mean and variance, under each of two light priors.
 
         The interval holds both, and the estimate. Gaps and survey weights raise both variances by the same factor.
-        It reaches 0 for a state that only the prior makes possible, and 1 if all others are such.
+        It also holds the answer from the table cells that were seen, since the prior's guesses for thousands of empty
+        rows can all err one way. So it reaches 0 for a state that only the prior makes possible.
         """
         from scipy.special import betaincinv
 
@@ -84,8 +85,7 @@ class Question:
             ends.append([np.min(both, axis=0)[0], np.max(both, axis=0)[1]])
         lower, upper = np.concatenate(ends, axis=1)
         if (seen := self._conditional.probabilities(uncertainty.tables_as_seen())) is not None:
-            lower[(seen == 0) & ~np.isnan(lower)] = 0
-            upper[(seen == seen.sum()) & ~np.isnan(upper)] = 1
+            lower, upper = np.minimum(lower, seen), np.maximum(upper, seen / seen.sum())
         frame["lower"], frame["upper"] = np.minimum(lower, frame["estimate"]), np.maximum(upper, frame["estimate"])
         frame.loc[frame["lower"] < 1e-300, "lower"] = 0
         if note := uncertainty.note_on_lost_rows():

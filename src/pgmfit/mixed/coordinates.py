@@ -71,6 +71,16 @@ class MixedCoordinates:
         """Sparse: it times the regressions' coordinates is the change in `theta`."""
         return block_diagonal([root for root, _ in self._blocks])
 
+    @cached_property
+    def inverse_root(self) -> Any:
+        """Sparse: it times a change in `theta` gives the regressions' coordinates."""
+        return block_diagonal(
+            [
+                np.linalg.inv(root + (root.diagonal(axis1=1, axis2=2) == 0)[:, None] * np.eye(root.shape[1]))
+                for root, _ in self._blocks
+            ]
+        )
+
     def project(self, vectors: Floats) -> Floats:
         tables, rest = np.split(vectors, [self.n_cells], axis=-1)
         return np.concatenate([self.tangent.project(tables), rest * self.regressions.free], axis=-1)
@@ -116,8 +126,8 @@ class MixedCoordinates:
                 out[:, 0] = (band.members[:, -1] == node) - (values[:, 1:-1] * (band.members[:, :-1] == node)).sum(
                     axis=1
                 )
-            number, span = layout.places[node]
-            held.append(starts[number] + span.start * (layout.bands[number].width + 1))
+            number, regression = regressions.held(node)
+            held.append(starts[number] + regression * (layout.bands[number].width + 1))
         along, intercepts = slopes @ moves.T, self.reporting[held]
         along[np.abs(along) < _NO_SLOPE * (abs(slopes) @ np.abs(moves.T))] = 0
         return slopes - sparse.csr_array(np.linalg.solve(moves @ intercepts.T, along.T).T) @ intercepts

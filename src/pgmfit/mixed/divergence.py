@@ -36,9 +36,12 @@ def divergence(p: "MixedModel", like: "MixedModel") -> Callable[["MixedModel"], 
     entropy = -_expected_log(p.regressions, own)
     hidden = like.layout.discrete.nodes([model.variables.names[i] for model in (p, like) for i in model.unlabelled])
     latent = {like.layout.names.index(model.layout.names[i]) for model in (p, like) for i in model.regressions.latent}
+    # These are measured from one configuration, which depends on the order of the states.
+    loose = [node for node in latent if like.layout.switches[node]]
 
     def as_labelled(q: "MixedModel") -> float:
-        return float(of_tables(q.tables)) - entropy - _expected_log(q.regressions, theirs)
+        regressions = _on_the_scale(q, loose, _marginals(like.layout, theirs)) if loose else q.regressions
+        return float(of_tables(q.tables)) - entropy - _expected_log(regressions, theirs)
 
     def least(q: "MixedModel") -> float:
         best, before = (as_labelled(q), q), math.inf
@@ -57,6 +60,23 @@ def _expected_log(regressions: Regressions, moments: list[Grams]) -> float:
     return regressions.log_likelihood(np.concatenate(sums, axis=None))
 
 
+def _marginals(layout: Layout, moments: list[Grams]) -> Grams:
+    own = [grams.columns(np.array([[band.width - 1]])) for band, grams in zip(layout.bands, moments)]
+    return Grams.joined(own).summed(layout.nodes, len(layout.names)).centred()
+
+
+def _on_the_scale(model: "MixedModel", nodes: list[int], wanted: Grams) -> Regressions:
+    """With these factors moved to the wanted means and variances."""
+    layout = model.layout
+    own, is_moved = (
+        _marginals(layout, _Moments(model, layout).by_band()[0]),
+        np.isin(np.arange(len(layout.names)), nodes),
+    )
+    factors = np.where(is_moved, np.sqrt(wanted.covariances / own.covariances)[:, 0, 0], 1)
+    shifts = is_moved * (wanted.anchors[:, 0] - factors * own.anchors[:, 0])
+    return model.regressions.rescaled(factors, np.zeros(layout.starts(2)[-1]), shifts)[0]
+
+
 def _renamed(model: "MixedModel", hidden: Sequence[int], latent: set[int]) -> Iterator["MixedModel"]:
     """The same distribution of all that is seen: with two hidden states swapped, or a factor's sign changed."""
     structure, no_sums = model.layout.discrete, np.zeros(model.layout.starts(2)[-1])
@@ -67,7 +87,8 @@ def _renamed(model: "MixedModel", hidden: Sequence[int], latent: set[int]) -> It
             tables = replace(model.tables, values=relabelled(structure, model.tables.values, {node: order}))
             yield replace(model, tables=tables, regressions=model.regressions.relabelled({node: order}, no_sums)[0])
     for node in latent:
-        yield replace(model, regressions=model.regressions.flipped([node], no_sums)[0])
+        signs = np.where(np.arange(len(model.layout.names)) == node, -1.0, 1.0)
+        yield replace(model, regressions=model.regressions.rescaled(signs, no_sums)[0])
 
 
 class _Family(NamedTuple):

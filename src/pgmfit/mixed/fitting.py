@@ -51,10 +51,10 @@ def fit_clg(
     discrete : str or list of str
         Columns whose numbers are only codes.
     states, bins : dict, optional
-        As in `make_bn`. Their variables are discrete.
+        As in `make_bn`. Their variables are discrete. Bins of equal counts count rows, whatever their weights.
     hidden : str or list of str, optional
         Variables that were never observed. One that has `states` is a class of a mixture. Any other is a factor: its
-        intercept is 0 and its residual variance 1, in the first configuration of any discrete parents.
+        intercept is 0 and its residual variance 1, in the first configuration of any discrete parents that has rows.
     weights : str, array, Survey or Cases, optional
         As in `fit`.
     prior : "auto", None, Smoothing, BDeu or Expert

@@ -22,11 +22,19 @@ _ROUNDING = 1e-14
 class Regressed(NamedTuple):
     """Least squares of each last member on the others."""
 
-    slopes: Floats
-    squares: Floats
-    """Of the residuals."""
+    reduced: Floats
+    """The scatter after elimination. Above the diagonal, a redundant or last member has its slopes on the others."""
     redundant: Bools
     """Per member, whether it is constant or follows from those before it."""
+
+    @property
+    def slopes(self) -> Floats:
+        return self.reduced[:, :-1, -1]
+
+    @property
+    def squares(self) -> Floats:
+        """Of the residuals."""
+        return self.reduced[:, -1, -1]
 
     @property
     def is_sound(self) -> Any:
@@ -60,12 +68,19 @@ class Grams:
     def scatter(self) -> Floats:
         return self.raw[:, 1:, 1:] - self.raw[:, 1:, :1] * self.offsets[:, None, :]
 
+    @property
+    def covariances(self) -> Floats:
+        return self.scatter / np.where(self.n > 0, self.n, 1)[:, None, None]
+
     def __getitem__(self, chosen: Ints | slice) -> "Grams":
         return Grams(self.anchors[chosen], self.raw[chosen])
 
     def __add__(self, other: "Grams") -> "Grams":
-        anchors = np.where((self.n > 0)[:, None], self.anchors, other.anchors)
-        return Grams(anchors, self.raw + other.about(anchors).raw)
+        """About the joint mean, so that the anchors follow rows that drift."""
+        share, apart = other.n / np.where(self.n > 0, self.n + other.n, 1), other.anchors - self.anchors
+        moved = self.anchors + self.offsets + share[:, None] * (apart + other.offsets - self.offsets)
+        anchors = np.where((self.n > 0)[:, None], moved, other.anchors)
+        return Grams(anchors, self.about(anchors).raw + other.about(anchors).raw)
 
     def scaled(self, factor: float) -> "Grams":
         return Grams(self.anchors, self.raw * factor)
@@ -95,6 +110,12 @@ class Grams:
         np.add.at(total.raw, targets, self.about(total.anchors[targets]).raw)
         return total
 
+    def within(self, targets: Ints, count: int) -> "Grams":
+        """Like `summed`, with each about its own mean."""
+        total = Grams.empty(count, self.anchors.shape[1])
+        np.add.at(total.raw, targets, self.centred().raw)
+        return total
+
     def floors(self) -> Floats:
         """Per member, the sum of squares below which it cannot be told from rounding."""
         squares = self.raw.diagonal(axis1=1, axis2=2)[:, 1:]
@@ -109,7 +130,13 @@ class Grams:
             work -= work[:, :, k, None] * line[:, None, :]
             work[:, k] = line
         redundant[:, last] = work[:, last, last] <= floors[:, last]
-        return Regressed(work[:, :last, last], work[:, last, last], redundant)
+        return Regressed(work, redundant)
+
+
+def residual_squares(coefficients: Floats, raw: Floats) -> Floats:
+    """Under a level and slopes for each regression."""
+    contrasts = np.concatenate([-coefficients, np.ones((len(raw), 1))], axis=1)
+    return np.einsum("ri,rij,rj->r", contrasts, raw, contrasts)
 
 
 def grams_of(lines: Sequence[Floats], groups: Ints | None, n_groups: int, weights: Floats | None) -> Grams:

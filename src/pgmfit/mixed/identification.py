@@ -17,6 +17,7 @@ from pgmfit.learning.identification import (
     flat_directions,
 )
 from pgmfit.learning.kept import gap_patterns
+from pgmfit.mixed.evidence import NO_CASE
 from pgmfit.mixed.rows import kept_rows
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def ridges(uncertainty: "MixedUncertainty") -> Ridges:
     structure, free = layout.discrete, uncertainty.model.regressions.free
     is_unseen = [(np.bincount(band.owners, grams.n) == 0)[band.owners] for band, grams in zip(layout.bands, sums.known)]
     of_tables = structure.per_cell(structure.table_sums(sums.counts.observed) == 0) & sums.counts.gapped(structure)
-    suspects = np.append(of_tables, uncertainty.per_parameter(is_unseen) & free)
+    has_rows = np.concatenate(is_unseen) & (uncertainty.support.expected_cases >= NO_CASE)
+    suspects = np.append(of_tables, has_rows[layout.owners] & free)
     if not 0 < suspects.sum() <= MAX_IDENTIFICATION_CELLS or uncertainty.statistics.approximate:
         return Ridges(suspects & (not uncertainty.statistics.approximate))
     masks = [missing for missing, _ in gap_patterns(uncertainty.statistics)]

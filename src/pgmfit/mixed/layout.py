@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.limits import MAX_NETWORK_CELLS
-from pgmfit.core.types import Codes, Ints
+from pgmfit.core.types import Bools, Codes, Ints
 from pgmfit.networks.structure import NO_NODES, Structure, checked_structure
 from pgmfit.rows.variables import Variables
 
@@ -84,6 +84,21 @@ class Layout:
             places |= {node: (number, slice(*span)) for node, *span in zip(band.nodes.tolist(), [0, *ends], ends)}
         return places
 
+    @cached_property
+    def nodes(self) -> Ints:
+        """Of all regressions, band after band."""
+        return np.concatenate([band.members[:, -1] for band in self.bands])
+
+    @cached_property
+    def owners(self) -> Ints:
+        """For each parameter, its regression among all."""
+        return np.repeat(np.arange(len(self.nodes)), np.array(list(map(len, self.parents)))[self.nodes] + 2)
+
+    @cached_property
+    def is_variance(self) -> Bools:
+        """For each parameter."""
+        return np.diff(self.owners, append=-1) != 0
+
     def starts(self, power: int, extra: int = 1) -> list[int]:
         """Where each band begins in a flat array with (width + extra) ** power numbers for each regression."""
         return list(accumulate((len(band.owners) * (band.width + extra) ** power for band in self.bands), initial=0))
@@ -113,10 +128,11 @@ class Layout:
         levels = [[f"{names[switch]}={label}" for label in states[switch]] for switch in self.switches[node]]
         return [", ".join(parts) for parts in product(*levels)]
 
-    def describe(self, band: int, regression: int) -> str:
-        """As 'y | A=yes, B=no'."""
-        node = int(self.bands[band].members[regression, -1])
-        states = np.unravel_index(regression - self.places[node][1].start, self.shapes[node] or 1)
+    def describe(self, regression: int) -> str:
+        """One of all the regressions, as 'y | A=yes, B=no'."""
+        node = int(self.nodes[regression])
+        band, span = self.places[node]
+        states = np.unravel_index(regression - self.starts(0)[band] - span.start, self.shapes[node] or 1)
         pairs = [f"{self.discrete.names[s]}={self.discrete.states[s][i]}" for s, i in zip(self.switches[node], states)]
         return " | ".join([self.names[node], ", ".join(pairs)] if pairs else [self.names[node]])
 

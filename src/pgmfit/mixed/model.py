@@ -1,7 +1,6 @@
 """The conditional linear Gaussian network as a model."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import methodcaller
@@ -12,20 +11,22 @@ import pandas as pd
 
 from pgmfit.core import checks
 from pgmfit.core.display import progress
-from pgmfit.core.errors import NoEstimateError, PgmfitError
+from pgmfit.core.errors import PgmfitError
 from pgmfit.core.types import Bools, Floats, Place
-from pgmfit.gaussian.kept import rows_to_keep
+from pgmfit.gaussian.kept import rows_to_keep, without_blanks
 from pgmfit.gaussian.model import check_sample_size
 from pgmfit.inference.families import logarithm
-from pgmfit.learning.em import Point, best_start, climb
+from pgmfit.learning.em import Point, climb
 from pgmfit.learning.gaps import Counts, count_rows
 from pgmfit.learning.model import Estimate, Model, Statistics, WeightedRows
 from pgmfit.learning.network import NetworkModel
 from pgmfit.mixed import rows as inference
 from pgmfit.mixed.divergence import divergence
+from pgmfit.mixed.evidence import Evidence
 from pgmfit.mixed.layout import Layout
-from pgmfit.mixed.prior import Pull, maximised
-from pgmfit.mixed.problem import Evidence, MixedProblem, of_tables
+from pgmfit.mixed.maximum import maximised
+from pgmfit.mixed.prior import Pull
+from pgmfit.mixed.problem import MixedProblem, of_tables
 from pgmfit.mixed.regressions import Regressions
 from pgmfit.mixed.sums import MixedSums, summed
 from pgmfit.nodes.model import Nodes
@@ -76,6 +77,9 @@ class MixedModel(Model):
     def read_for_sums(self, chunk: Chunk) -> list[Any]:
         return self.variables.lines(chunk, self.hidden)
 
+    def telling(self, rows: WeightedRows) -> WeightedRows:
+        return without_blanks(rows)
+
     def frame(self, rows: Floats) -> pd.DataFrame:
         frame = self.variables.frame(rows)
         return frame if self.layout.shown == self.variables.names else frame[list(self.layout.shown)]
@@ -114,24 +118,10 @@ class MixedModel(Model):
         return Estimate(replace(self, tables=tables.model, regressions=regressions), np.append(tables.expected, sums))
 
     def problem(self, statistics: Statistics, rng: np.random.Generator) -> MixedProblem:
-        """Where complete cases are too few to learn the prior from, a first run under a cautious one stands in."""
         evidence = Evidence(self.layout, statistics)
         regressions, tables = evidence.first_guess(), self.tables.problem(of_tables(statistics), rng)
         problem = MixedProblem(self, evidence, tables, regressions, evidence.pulls(regressions))
-        if any(is_dark.any() for is_dark in evidence.is_dark):
-            first, size = best_start(problem, rng), self.layout.discrete.size
-            if evidence.has_narrow_class(regressions, first.expected[size:]):
-                with suppress(NoEstimateError):  # if it does not collapse with no prior, it is real
-                    first = best_start(
-                        replace(problem, pulls=evidence.where_empty(problem.pulls), begin=first.improved), rng
-                    )
-            pulls = evidence.pulls(regressions.moved(first.improved[size:]), first.expected[size:])
-            problem = replace(problem, pulls=pulls, begin=first.improved)
-        if self.tables.prior is None:
-            begin = problem.begin if problem.restarts()[1] else problem.start(None)
-            begin = best_start(problem, rng).improved if begin is None else begin
-            problem = replace(problem, pulls=evidence.where_empty(problem.pulls), begin=begin)
-        return problem
+        return problem.measured_from_rows().explored(rng)
 
     def climbed(self, evidence: Evidence, pseudo: Floats, pulls: list[Pull]) -> Point:
         """The optimum under other priors that is nearest to this model. A table's zeros are first lifted."""
@@ -147,7 +137,7 @@ class MixedModel(Model):
         """The maximum with no prior; with gaps, the one nearest to this model. It raises if there is none."""
         evidence, size = Evidence(self.layout, statistics), self.layout.discrete.size
         pulls, known = (
-            evidence.where_empty(evidence.pulls(self.regressions, expected[size:])),
+            evidence.where_empty(evidence.pulls(self.regressions, expected[size:]), expected[size:]),
             evidence.known(self.regressions),
         )
         counts = statistics.sums.counts.observed

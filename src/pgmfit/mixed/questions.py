@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import expit, stdtrit
 
 from pgmfit.core import checks
@@ -17,14 +18,12 @@ from pgmfit.learning.questions import impossible, joint_states, likelihoods_of
 from pgmfit.mixed.model import MixedModel
 from pgmfit.mixed.regressions import Regressions
 from pgmfit.mixed.rows import Posterior, moments, planned
-from pgmfit.mixed.terms import Solved
+from pgmfit.mixed.solved import Solved
 from pgmfit.mixed.uncertainty import MixedUncertainty
 from pgmfit.rows.codes import state_named
 
 _TILT = 1e-4
 """The step of a finite difference, in inverse standard deviations."""
-_MOST_FROM_THE_PRIOR = 0.5
-"""An answer that owes more of its variance to regressions that only the prior places has no interval."""
 _ONE = np.ones(1)
 
 
@@ -133,21 +132,26 @@ class MixedQuestion:
 
 
 def _reach(uncertainty: MixedUncertainty, scores: Floats, level: float) -> float:
-    """Half the width of the interval of something with these slopes. Its degrees of freedom are Satterthwaite's."""
+    """Half the width of the interval of something with these slopes. Its degrees of freedom are Satterthwaite's.
+
+    It is NaN if the data leave that open, or if most of its variance comes from thin regressions.
+    """
     at, tables, size = uncertainty.coordinates, uncertainty.tables, uncertainty.coordinates.n_cells
     scores[size:] = at.with_intercepts_held(scores[None, size:])[0]
-    if uncertainty.ridges.bear_on(at.whitened(scores)) if uncertainty.ridges.cells.any() else False:
+    if uncertainty.ridges.bear_on(at.whitened(scores)):
         return np.nan
-    slopes, (freedom, bias) = at.whitened(scores, tables.near_estimate.tangent), uncertainty.spare
-    slopes *= np.sqrt(np.append(tables.caution, bias))
+    support, owners = uncertainty.support, uncertainty.model.layout.owners
+    slopes = at.whitened(scores, tables.near_estimate.tangent) * np.sqrt(
+        np.append(tables.caution, support.bias[owners])
+    )
     if not (total := slopes @ slopes):
         return 0.0
-    shares, sizes = slopes[size:] ** 2 / total, [np.arange(len(band.owners)) for band in uncertainty.model.layout.bands]
-    if shares[uncertainty.per_parameter(uncertainty.is_thin)].sum() > _MOST_FROM_THE_PRIOR:
+    shares = np.bincount(owners, slopes[size:] ** 2) / total
+    if (
+        shares @ support.guessed > 1 - shares @ support.is_thin
+        or uncertainty.is_aliased(csr_array(slopes[None, size:]))[0]
+    ):
         return np.nan
-    regressions = uncertainty.per_parameter(
-        [first + own for first, own in zip(uncertainty.model.layout.starts(0), sizes)]
-    )
-    inverse = (np.bincount(regressions, shares)[regressions] * shares / freedom).sum()
+    inverse = (shares**2 / support.freedom).sum()
     variance = uncertainty.inflation.variances_of_few(slopes[None])[0]
     return float(stdtrit(1 / max(inverse, 1e-12), 0.5 + level / 2) * np.sqrt(variance))

@@ -31,7 +31,7 @@ def model_record(model: MixedModel) -> Record:
         "tables": tables.values,
         "anchors": np.concatenate(regressions.anchors, axis=None),
         "theta": regressions.theta,
-        "latent": regressions.latent,
+        "latent": sorted(regressions.latent.items()),
         "hidden": [model.variables.names[node] for node in model.hidden],
         "prior": prior_record(tables.prior),
         **{key: getattr(tables, key) for key in ("starts", "tol", "max_iter")},
@@ -50,7 +50,7 @@ def model_from(record: Record) -> MixedModel:
     values = floats(record["tables"], layout.discrete.size)
     checked_network(layout.discrete, values)
     theta = floats(record["theta"], layout.starts(1)[-1])
-    regressions = Regressions(layout, _anchors(record["anchors"], layout), theta, tuple(record["latent"]))
+    regressions = Regressions(layout, _anchors(record["anchors"], layout), theta, dict(record["latent"]))
     return replace(model, tables=replace(model.tables, values=values), regressions=regressions)
 
 

@@ -1,7 +1,7 @@
 """The parameters of all continuous nodes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,8 +23,8 @@ class Regressions:
     """By band, a line per regression and a column per member."""
     theta: Floats
     """Flat: each regression's level, its slopes, and the logarithm of its variance."""
-    latent: tuple[int, ...] = ()
-    """The nodes that no row shows. In their first configuration the intercept is 0, and the variance 1."""
+    latent: Mapping[int, int] = field(default_factory=dict)
+    """The nodes that no row shows; each with the configuration in which its intercept is 0, and its variance 1."""
 
     @cached_property
     def values(self) -> list[Floats]:
@@ -35,17 +35,14 @@ class Regressions:
     def free(self) -> Bools:
         free = np.ones(len(self.theta), bool)
         by_band = self.layout.split(free, 1)
-        for band, span in map(self.layout.places.__getitem__, self.latent):
-            by_band[band][span.start, [0, -1]] = False
+        for band, held in map(self.held, self.latent):
+            by_band[band][held, [0, -1]] = False
         return free
 
-    @cached_property
-    def centres(self) -> Floats:
-        """For each variable, a number near its values."""
-        centres = np.empty(len(self.layout.names))
-        for band, anchors in zip(self.layout.bands, self.anchors):
-            centres[band.members[:, -1]] = anchors[:, -1]
-        return centres
+    def held(self, node: int) -> tuple[int, int]:
+        """The band of a latent node, and the regression there that it is measured from."""
+        band, span = self.layout.places[node]
+        return band, span.start + self.latent[node]
 
     @cached_property
     def contrasts(self) -> list[Floats]:
@@ -134,22 +131,23 @@ class Regressions:
         """With each latent variable moved to where its intercept is 0. Sums about the anchors stay as they are."""
         anchors = [own.copy() for own in self.anchors]
         for node in (node for node in self.layout.order if node in self.latent):
-            band, span = self.layout.places[node]
-            values, own = self.values[band][span.start], anchors[band][span.start]
+            band, held = self.held(node)
+            values, own = self.values[band][held], anchors[band][held]
             intercept = own[-1] + values[0] - values[1:-1] @ own[:-1]
             for other, moved in zip(self.layout.bands, anchors):
                 moved[other.members == node] -= intercept
         return replace(self, anchors=anchors)
 
-    def flipped(self, nodes: list[int], sums: Floats) -> tuple["Regressions", Floats]:
-        """With these variables' signs changed; and the same for some sums."""
-        theta, sums, anchors = self.theta.copy(), sums.copy(), []
+    def rescaled(self, factors: Floats, sums: Floats, shifts: Floats | None = None) -> tuple["Regressions", Floats]:
+        """With each variable multiplied by a factor, and then shifted; and the same for some sums."""
+        theta, sums, anchors = self.theta.copy(), sums.copy(), list[Floats]()
         views = zip(self.layout.bands, self.anchors, self.layout.split(theta, 1), self.layout.split(sums, 2))
         for band, own, values, raw in views:
-            signs = np.where(np.isin(np.insert(band.members, 0, -1, axis=1), nodes), -1, 1)
-            anchors.append(own * signs[:, 1:])
-            values[:, :-1] *= signs[:, :-1] * signs[:, -1:]
-            raw *= signs[:, :, None] * signs[:, None, :]
+            scales = np.insert(factors[band.members], 0, 1, axis=1)
+            anchors.append(own * scales[:, 1:] + (0 if shifts is None else shifts[band.members]))
+            values[:, :-1] *= scales[:, -1:] / scales[:, :-1]
+            values[:, -1] += np.log(scales[:, -1] ** 2)
+            raw *= scales[:, :, None] * scales[:, None, :]
         return replace(self, anchors=anchors, theta=theta), sums
 
     def relabelled(self, orders: Mapping[int, Ints], sums: Floats) -> tuple["Regressions", Floats]:

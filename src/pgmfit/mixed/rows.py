@@ -17,7 +17,8 @@ from pgmfit.learning.engines import arrays
 from pgmfit.mixed.layout import Layout
 from pgmfit.mixed.pieces import Pieces
 from pgmfit.mixed.regressions import Regressions
-from pgmfit.mixed.terms import Solved, Terms
+from pgmfit.mixed.solved import Solved
+from pgmfit.mixed.terms import Terms
 
 _SPAN_CELLS = 2**21
 
@@ -187,9 +188,11 @@ def moments(posterior: Posterior, terms: Terms, variable: int) -> tuple[Floats, 
     unknowns, solved, n = terms.unknowns, posterior.solved, len(posterior.log_likelihoods)
     chosen = np.flatnonzero(unknowns.variables == variable)
     rows, chances = unknowns.rows[chosen], posterior.cases(np.ones(n))[1][unknowns.instances[chosen]]
-    means = np.bincount(rows, chances * solved.means[chosen], n)
-    squares = solved.covariances[unknowns.diagonals[chosen]] + (solved.means[chosen] - means[rows]) ** 2
-    return solved.origin[variable] + means, np.sqrt(np.bincount(rows, chances * squares, n))
+    centres = np.bincount(rows, chances * solved.bases[chosen], n)
+    apart = solved.bases[chosen] - centres[rows] + solved.offsets[chosen]
+    means = np.bincount(rows, chances * apart, n)
+    squares = solved.covariances[unknowns.diagonals[chosen]] + (apart - means[rows]) ** 2
+    return np.add(centres, means, dtype=float), np.sqrt(np.bincount(rows, chances * squares, n))
 
 
 def predictions(point: MixedPoint, rows: Floats, node: int, place: Place) -> tuple[Floats, Bools]:
@@ -218,5 +221,5 @@ def completions(point: MixedPoint, rows: Floats, place: Place) -> tuple[Floats, 
     filled[: len(codes)] = codes
     for span, _, terms in planned(layout, filled.copy(), place, asked=range(len(codes), len(rows))):
         solved, (variables, at, _, _) = Solved(terms, point.regressions), terms.unknowns
-        filled[len(codes) + variables, span.start + at] = solved.origin[variables] + solved.means
+        filled[len(codes) + variables, span.start + at] = solved.bases + solved.offsets
     return np.where(impossible := np.isneginf(totals), rows, filled), impossible

@@ -17,6 +17,15 @@ from pgmfit.mixed.model import MixedModel
 from pgmfit.mixed.uncertainty import MixedUncertainty
 
 _COLUMNS = ["node", "parents", "term", "estimate", "standard_error", "lower", "upper", "support", "weak"]
+_THIN = (
+    "No intervals for {}: too few distinct rows show the node with its parents, so the estimate leans on the pooled "
+    "regression. Add such rows, or drop a parent."
+)
+_ALIASED = "In {}, a parent is constant or follows from the others. What depends on its slope there has no interval."
+_BOUNDARY = (
+    "No intervals for {}: the residual variance cannot be told from 0 (a Heywood case). Give the factor more children, "
+    "or add rows."
+)
 
 
 def columns(model: MixedModel, uncertainty: MixedUncertainty | None, nodes: Sequence[int], level: float) -> list[Any]:
@@ -60,66 +69,58 @@ def _of_regressions(model: MixedModel, uncertainty: MixedUncertainty | None, lev
     if uncertainty is None:
         figures = [*np.full((4, len(estimates)), np.nan), np.zeros(len(estimates))]
     else:
-        figures = [
-            *uncertainty.intervals(level),
-            *map(uncertainty.per_parameter, (uncertainty.support, is_weak(uncertainty))),
-        ]
+        support, owners = uncertainty.support, model.layout.owners
+        figures = [*uncertainty.intervals(level), support.cases[owners], support.is_weak[owners]]
     return [model.layout.split(flat, 1) for flat in (estimates, *figures)]
 
 
-def is_weak(uncertainty: MixedUncertainty) -> list[Any]:
-    """By band, the regressions with fewer than five cases beyond their slopes."""
-    parts = zip(uncertainty.model.layout.bands, uncertainty.support, uncertainty.is_thin)
-    return [is_thin | (cases < band.width - 1 + WEAK_BELOW) for band, cases, is_thin in parts]
-
-
 def weak_line(uncertainty: MixedUncertainty) -> str:
-    layout, weak = uncertainty.model.layout, is_weak(uncertainty)
-    found = sorted(
-        (uncertainty.support[band][i], layout.describe(band, i))
-        for band, own in enumerate(weak)
-        for i in np.flatnonzero(own)[:100]
+    layout, cases, weak = (
+        uncertainty.model.layout,
+        uncertainty.support.cases,
+        np.flatnonzero(uncertainty.support.is_weak),
     )
-    text = f"{sum(map(np.count_nonzero, weak)):,} of {counted(layout.starts(0)[-1], 'regression')}"
-    return text + "".join(f"; {name} ({counted(round(cases, 1), 'case')})" for cases, name in found[:3])
+    weakest = weak[np.argsort(cases[weak], kind="stable")[:3]].tolist()
+    text = f"{len(weak):,} of {counted(len(cases), 'regression')}"
+    return text + "".join(f"; {layout.describe(i)} ({counted(round(cases[i], 1), 'case')})" for i in weakest)
 
 
 def notes(uncertainty: MixedUncertainty) -> list[str]:
     """What the fit left out, and why some intervals are absent."""
     layout, statistics = uncertainty.model.layout, uncertainty.statistics
-    thin = [
-        layout.describe(band, i) for band, own in enumerate(uncertainty.is_thin) for i in np.flatnonzero(own).tolist()
+    aliased = np.concatenate([members.any(axis=1) for members in uncertainty.evidence.aliased])
+    reasons = [
+        (uncertainty.support.is_thin, _THIN),
+        (aliased & ~uncertainty.support.is_thin, _ALIASED),
+        (uncertainty.is_at_the_boundary, _BOUNDARY),
     ]
     found = statistics.note_on_counts()
-    if thin:
-        found.append(
-            f"No intervals for {listing(thin)}: too few distinct rows, so the prior sets the estimate. "
-            "Add rows, or drop a parent."
-        )
+    found += [
+        text.format(listing(map(layout.describe, np.flatnonzero(own).tolist()))) for own, text in reasons if own.any()
+    ]
     if uncertainty.ridges.cells.any():
         found.append(_on_ridges(uncertainty))
     if statistics.rows_lost and uncertainty.inflation.is_lost:
         rough = " It approximates one fit to all the rows, and has no likelihood." * bool(statistics.sums.patterns)
         found.append(
-            f"Some of the fit's rows were not kept, so nodes with gaps or survey weights have no intervals."
+            "Some of the fit's rows were not kept, so nodes with gaps or survey weights have no intervals."
             f"{rough} {KEEP_ROWS}"
         )
     return found
 
 
 def _on_ridges(uncertainty: MixedUncertainty) -> str:
-    model, ridges, structure = uncertainty.model, uncertainty.ridges, uncertainty.model.layout.discrete
+    model, ridges, layout = uncertainty.model, uncertainty.ridges, uncertainty.model.layout
     if ridges.directions is None:
         return (
             f"The nodes around the hidden variables have over {MAX_IDENTIFICATION_CELLS:,} parameters. That is too "
             "many to check that the data identify them, so they have no intervals."
         )
-    owners = np.append(
-        structure.per_cell(np.arange(len(structure.names))),
-        uncertainty.per_parameter([len(structure.names) + band.members[:, -1] for band in model.layout.bands]),
-    )
-    names, total = [model.variables.names[node] for node in np.unique(owners[ridges.cells])], model.n_parameters
+    shift, total = model.variables.n_discrete, model.n_parameters
+    owners = np.append(layout.discrete.per_cell(np.arange(shift)), shift + layout.nodes[layout.owners])
+    remedy = "Give each hidden variable more children" if model.hidden else "Add rows that show them with their parents"
     return (
         f"Not identified: the data determine only {total - len(ridges.directions)} of {total} parameters. Some of "
-        f"{listing(names)} have no intervals. Give each hidden variable more children, or remove arcs."
+        f"those of {listing(model.variables.names[node] for node in np.unique(owners[ridges.cells]))} have no "
+        f"intervals. {remedy}, or remove arcs."
     )

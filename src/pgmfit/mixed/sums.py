@@ -75,7 +75,7 @@ class MixedSums:
     def marginals(self, layout: Layout) -> Grams:
         """Of each continuous variable alone."""
         own = [grams.columns(np.array([[band.width - 1]])) for band, grams in zip(layout.bands, self.known)]
-        nodes = np.concatenate([*(band.members[:, -1] for band in layout.bands), np.arange(len(self.gaps))])
+        nodes = np.concatenate([layout.nodes, np.arange(len(self.gaps))])
         return Grams.joined([*own, self.strays]).summed(nodes, len(self.gaps))
 
 

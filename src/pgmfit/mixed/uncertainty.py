@@ -17,15 +17,16 @@ from pgmfit.learning.identification import ON_A_RIDGE, Ridges
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.uncertainty import Measured, Uncertainty
 from pgmfit.mixed.coordinates import MixedCoordinates
-from pgmfit.mixed.grams import Grams
+from pgmfit.mixed.evidence import Evidence
 from pgmfit.mixed.identification import ridges
+from pgmfit.mixed.maximum import maximised
 from pgmfit.mixed.model import MixedModel
-from pgmfit.mixed.prior import has_estimate, maximised
-from pgmfit.mixed.problem import Evidence, of_tables
+from pgmfit.mixed.problem import of_tables
+from pgmfit.mixed.support import LEAST_FREEDOM, Support
 from pgmfit.readers.scan import Kept
 
-_LEAST_FREEDOM = 4
-"""Gaps may leave a regression worth few cases, but they do not make its spread as unknown as so few would."""
+_AT_THE_BOUNDARY = 0.7
+"""Beside a factor, a variance whose logarithm has a larger standard error cannot be told from 0."""
 
 
 class Optimum(NamedTuple):
@@ -85,11 +86,9 @@ class MixedUncertainty:
         apart = replace(of_tables(statistics), kept=Kept(), unkept=bool(statistics.kept) or statistics.rows_lost)
         self.tables = _Tables(self.model.tables, apart, self.expected[: self._size], whole=self)
 
-    def per_parameter(self, by_band: list[Any]) -> Any:
-        """One value per regression, repeated for each of its parameters."""
-        return np.concatenate(
-            [np.repeat(values, band.width + 1) for values, band in zip(by_band, self.model.layout.bands)]
-        )
+    @cached_property
+    def support(self) -> Support:
+        return Support(self.evidence, self.model.regressions, self.expected[self._size :])
 
     @cached_property
     def pulls(self) -> list[Any]:
@@ -133,7 +132,9 @@ class MixedUncertainty:
         layout, sums = self.model.layout, self.statistics.sums
         switched = np.array([not sums.counts.missed.isdisjoint(switches) for switches in layout.switches])
         touched = [(sums.gaps > 0)[band.members].any(axis=1) | switched[band.members[:, -1]] for band in layout.bands]
-        of_regressions = (self.per_parameter(touched) | self.statistics.is_survey) & self.model.regressions.free
+        of_regressions = (
+            np.concatenate(touched)[layout.owners] | self.statistics.is_survey
+        ) & self.model.regressions.free
         return np.append(self.tables.coupled, of_regressions)
 
     @cached_property
@@ -143,91 +144,83 @@ class MixedUncertainty:
             return Inflation(cells)
         return Inflation(cells, RowInformation(statistics, cells, self.coordinates))
 
-    @cached_property
-    def support(self) -> list[Floats]:
-        """By band, each regression's cases, as EM expects them."""
-        raws = self.model.layout.split(self.expected[self._size :], 2)
-        return [raw[:, 0, 0] / units for raw, units in zip(raws, self.evidence.units)]
+    def is_open(self, slopes: Any) -> Bools:
+        """For sparse lines of slopes in the regressions' coordinates, whether the data leave their subject open."""
+        found, lengths = self.ridges, slopes.power(2).sum(axis=1)
+        if found.directions is None:
+            along = slopes[:, np.flatnonzero(found.cells[self._size :])].power(2).sum(axis=1)
+        else:
+            along = ((slopes @ found.directions[:, self._size :].T) ** 2).sum(axis=1)
+        return (along > ON_A_RIDGE * lengths) | self.is_aliased(slopes)
+
+    def is_aliased(self, slopes: Any) -> Bools:
+        if not self.support.aliases.shape[0]:
+            return np.zeros(slopes.shape[0], bool)
+        directions = self.support.aliases @ self.coordinates.inverse_root.T
+        along = (slopes @ directions.T).power(2) @ (1 / directions.power(2).sum(axis=1))
+        return along > ON_A_RIDGE * slopes.power(2).sum(axis=1)
 
     @cached_property
-    def is_thin(self) -> list[Bools]:
-        """By band, the regressions that only the prior places."""
-        layout, anchors = self.model.layout, self.model.regressions.anchors
-        parts = zip(
-            layout.bands, layout.split(self.expected[self._size :], 2), anchors, self.evidence.units, self.support
-        )
-        return [
-            ~has_estimate(Grams(at, raw), units) | (cases < band.width + 0.5) for band, raw, at, units, cases in parts
-        ]
-
-    @cached_property
-    def spare(self) -> tuple[Floats, Floats]:
-        """For each of `theta`: its regression's degrees of freedom, and its cases over those."""
-        cases = self.per_parameter(self.support)
-        widths = self.per_parameter([np.full(len(band.owners), band.width) for band in self.model.layout.bands])
-        is_thin = self.per_parameter(self.is_thin)
-        freedom = np.where(is_thin, _LEAST_FREEDOM, cases - widths)
-        return freedom, np.where(is_thin, 1, cases / freedom)
-
-    @cached_property
-    def errors(self) -> tuple[Floats, Floats]:
+    def _errors(self) -> tuple[Floats, Floats]:
         """Of each intercept, slope and logarithm of a variance: its standard error, and its degrees of freedom."""
-        at, (freedom, _) = self.coordinates, self.spare
+        at, support, layout = self.coordinates, self.support, self.model.layout
         slopes = sparse.csr_array(at.with_intercepts_held(at.reporting) @ at.root)
         plain, variances = slopes.power(2).sum(axis=1), self.inflation.variances(slopes, self._size)
-        is_absent = self.per_parameter(self.is_thin) | ~at.regressions.free
-        if (found := self.ridges).cells.any():
-            along = (
-                slopes[:, np.flatnonzero(found.cells[self._size :])].toarray()
-                if found.directions is None
-                else slopes @ found.directions[:, self._size :].T
-            )
-            is_absent |= (along**2).sum(axis=1) > ON_A_RIDGE * plain
-        worth = np.divide(
-            plain * self.per_parameter(self.evidence.units), variances, out=np.ones(len(plain)), where=variances > 0
+        # Where a slope lies on a ridge its variance does too, even if that is level just here.
+        on_ridges = (
+            layout.is_variance & (np.bincount(layout.owners, self.ridges.cells[self._size :]) > 0)[layout.owners]
         )
-        return np.where(is_absent, np.nan, np.sqrt(variances)), np.clip(
-            freedom * worth, np.minimum(freedom, _LEAST_FREEDOM), freedom
-        )
+        is_absent = support.is_thin[layout.owners] | ~at.regressions.free | self.is_open(slopes) | on_ridges
+        worth = np.divide(plain * support.units[layout.owners], variances, out=np.ones(len(plain)), where=variances > 0)
+        most, found = support.freedom[layout.owners], (support.expected_cases - support.widths)[layout.owners] * worth
+        return np.where(is_absent, np.nan, np.sqrt(variances)), np.clip(found, np.minimum(most, LEAST_FREEDOM), most)
+
+    @cached_property
+    def is_at_the_boundary(self) -> Bools:
+        """For each regression. Its likelihood is then far from normal, so that no interval would cover."""
+        layout, latent = self.model.layout, list(self.model.regressions.latent)
+        has_factor = np.concatenate([np.isin(band.members, latent).any(axis=1) for band in layout.bands])
+        return has_factor & (self._errors[0][layout.is_variance] > _AT_THE_BOUNDARY) if latent else has_factor
 
     def intervals(self, level: float) -> tuple[Floats, Floats, Floats]:
         """Standard errors and bounds, laid out like `theta`. On complete rows they are those of least squares."""
-        (errors, freedom), centres, bias = self.errors, self.coordinates.regressions.reported(), self.spare[1]
-        estimates, is_variance, tail = self.model.regressions.reported(), self._is_variance, (1 - level) / 2
-        reach = errors * np.sqrt(bias) * stdtrit(freedom, 1 - tail)
-        spread = self._variance_freedom
-        lower = np.where(is_variance, centres * bias * spread / chdtri(spread, tail), centres - reach)
-        upper = np.where(is_variance, centres * bias * spread / chdtri(spread, 1 - tail), centres + reach)
-        return errors * np.where(is_variance, centres, 1), np.minimum(lower, estimates), np.maximum(upper, estimates)
-
-    @cached_property
-    def _is_variance(self) -> Bools:
-        return np.concatenate(
-            [np.resize(np.arange(v.shape[1]) == v.shape[1] - 1, v.size) for v in self.model.regressions.values]
+        layout, (errors, freedom), tail = self.model.layout, self._errors, (1 - level) / 2
+        errors, bias = (
+            np.where(self.is_at_the_boundary[layout.owners], np.nan, errors),
+            self.support.bias[layout.owners],
         )
-
-    @property
-    def _variance_freedom(self) -> Floats:
-        """That of the chi-square whose logarithm has this standard error. It stays above 0 for a poorly known one."""
-        return np.maximum(2 / self.errors[0] ** 2 / self.spare[1], 0.05)
+        estimates, centres = self.model.regressions.reported(), self.coordinates.regressions.reported()
+        reach, spread = errors * np.sqrt(bias) * stdtrit(freedom, 1 - tail), _freedom_of_variances(errors, bias)
+        lower = np.where(layout.is_variance, centres * bias * spread / chdtri(spread, tail), centres - reach)
+        upper = np.where(layout.is_variance, centres * bias * spread / chdtri(spread, 1 - tail), centres + reach)
+        return (
+            errors * np.where(layout.is_variance, centres, 1),
+            np.minimum(lower, estimates),
+            np.maximum(upper, estimates),
+        )
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[MixedModel]:
         """On complete rows, each regression is drawn from its posterior under a flat prior."""
-        if self.ridges.cells.any():
+        if self.ridges.cells.any() or (self.support.guessed > 1).any() or self.is_at_the_boundary.any():
             raise PgmfitError("The data do not identify all of the fit's parameters, so no draws would cover them.")
-        at, size, is_variance = self.coordinates, self._size, self._is_variance
-        errors = self.inflation.spread(at.project(rng.standard_normal((n, at.size))))
-        tables = drawn_tables(self.tables, n, rng, errors[:, :size]) if size else errors[:, :0]
-        changes, known = errors[:, size:] @ at.root.T, np.flatnonzero(is_variance & np.isfinite(self.errors[0]))
-        freedom, quantiles = (
-            self._variance_freedom[known],
-            ndtr(changes[:, known] / self.errors[0][known]).clip(1e-12, 1 - 1e-12),
+        at, size, layout = self.coordinates, self._size, self.model.layout
+        noise = self.inflation.spread(at.project(rng.standard_normal((n, at.size))))
+        tables = drawn_tables(self.tables, n, rng, noise[:, :size]) if size else noise[:, :0]
+        changes, errors, bias = noise[:, size:] @ at.root.T, self._errors[0], self.support.bias[layout.owners]
+        known = np.flatnonzero(layout.is_variance & np.isfinite(errors))
+        freedom, quantiles = _freedom_of_variances(errors, bias)[known], ndtr(changes[:, known] / errors[known])
+        changes[:, known] = np.log(
+            bias[known] * freedom / chdtri(freedom, quantiles.clip(1e-12, 1 - 1e-12)).clip(1e-12)
         )
-        changes[:, known] = np.log(self.spare[1][known] * freedom / np.maximum(chdtri(freedom, quantiles), 1e-12))
-        own_variance = np.flatnonzero(is_variance)[np.cumsum(is_variance) - is_variance]
-        # Where gaps leave a variance poorly known, its slopes' errors do not grow with it.
-        growth = np.exp(changes[:, own_variance] / 2 * np.where(self.coupled[size:], 0, 1))
-        growth[:, self.coupled[size:]] = np.sqrt(self.spare[1][self.coupled[size:]])
-        for values, change in zip(tables, changes * np.where(is_variance, 1, growth)):
+        # Slopes' errors grow with the drawn variance; but not where it is gaps that leave that poorly known.
+        growth = np.where(
+            self.coupled[size:], np.sqrt(bias), np.exp(changes[:, layout.is_variance] / 2)[:, layout.owners]
+        )
+        for values, change in zip(tables, changes * np.where(layout.is_variance, 1, growth)):
             regressions = at.regressions.moved(at.regressions.theta + change).settled()
             yield replace(self.model, tables=replace(self.model.tables, values=values), regressions=regressions)
+
+
+def _freedom_of_variances(errors: Floats, bias: Floats) -> Floats:
+    """That of the chi-square whose logarithm has this standard error. It stays above 0 for a poorly known one."""
+    return np.maximum(2 / errors**2 / bias, 0.05)

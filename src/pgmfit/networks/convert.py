@@ -8,7 +8,7 @@ import pandas as pd
 import pyagrum as gum
 
 from pgmfit.core.checks import generator
-from pgmfit.core.errors import PgmfitError
+from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.types import Floats, Seed
 from pgmfit.networks.bayesnet import BayesNet
 from pgmfit.networks.bins import variable_of
@@ -20,7 +20,8 @@ def as_bn(model: Any) -> gum.BayesNet:
     bn = getattr(model, "bn", model)
     if not isinstance(bn, gum.BayesNet):
         raise PgmfitError(
-            f"Expected a pyagrum.BayesNet or a Fit, not a {type(model).__name__}. Get one from load_bn or make_bn."
+            f"Expected a pyagrum.BayesNet or a Fit, not a {type(model).__name__}. This takes only discrete networks, "
+            "as load_bn and make_bn give."
         )
     if bn.size() == 0:
         raise PgmfitError("The network has no variables. Add at least one.")
@@ -150,6 +151,8 @@ def cpt(bn: gum.BayesNet, name: str) -> pd.DataFrame:
     yes    0.10  0.90
     no     0.01  0.99
     """
+    if name in getattr(bn, "continuous", ()):
+        raise PgmfitError(f"{quote(name)} is continuous, and has no table. Use the fit's parameters({quote(name)}).")
     structure = structure_of(bn := getattr(bn, "discrete", None) or bn)
     return labelled(structure, values_of(as_bn(bn), structure), structure.node(name))
 

@@ -1,18 +1,15 @@
 """Reading an iterator of frames more than once."""
 
-import sys
+import pickle
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from pgmfit.core.types import Data
 from pgmfit.readers.scan import Spool
 from pgmfit.readers.sources import is_file, is_stream
-
-
-class _Part(NamedTuple):
-    table: Any
-    nbytes: int
 
 
 class Replay:
@@ -30,9 +27,8 @@ class Replay:
         return self._data if self._taken is None else self._parts(self._taken, last)
 
     def _parts(self, taken: Spool, last: bool) -> Iterator[Any]:
-        yield from (part.table for part in taken)
+        yield from map(pickle.loads, taken)
         for table in self._data:
-            if not last:
-                size = table.estimated_size() if "polars" in type(table).__module__ else sys.getsizeof(table)
-                taken.extend([_Part(table, size)])
+            if not last:  # as bytes, since the iterator may fill the same frame again
+                taken.extend([np.frombuffer(pickle.dumps(table), np.uint8)])
             yield table

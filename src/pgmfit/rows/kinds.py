@@ -17,6 +17,8 @@ from pgmfit.readers.scan import total
 from pgmfit.readers.sources import chunks, is_dask
 
 _ROWS_SEEN = 1000
+_MOST_LABELS = 20
+"""More distinct numbers than this are no codes, and more words that seldom repeat are no states."""
 
 
 def continuous_among(data: Data, wanted: Wanted) -> set[str]:
@@ -64,10 +66,15 @@ def _holds_numbers(chunk: Chunk, name: str, most: int) -> bool | None:
     are_words = np.array([not is_it and loose(text) not in GAP_WORDS for is_it, text in zip(are_numbers, texts)], bool)
     if not (n_numbers := counts @ are_numbers) + (n_words := counts @ are_words):
         return _holds_numbers(chunk, name, chunk.n_rows) if most < chunk.n_rows else None
-    if 0 < n_words < n_numbers:
+    if n_words and (n_words < n_numbers or np.count_nonzero(counts * are_numbers) > _MOST_LABELS):
         row = int(np.append(are_words, False)[codes].argmax())
         raise PgmfitError(
-            f"Column {quote(name)}, {chunk.place(row)}: {quote(values[codes[row]])} is not a number, though most "
+            f"Column {quote(name)}, {chunk.place(row)}: {quote(values[codes[row]])} is not a number, though much "
             "of the column is. Correct the cell or leave it empty; or, if these are labels, name it in discrete=."
+        )
+    if np.count_nonzero(counts * are_words) > max(_MOST_LABELS, n_words / 2):
+        raise PgmfitError(
+            f"Column {quote(name)} has text that seldom repeats, such as {quote(texts[int(are_words.argmax())])}. "
+            "Convert numbers and dates to plain numbers; or, if these are labels, name the column in discrete=."
         )
     return not n_words

@@ -44,7 +44,8 @@ def make_bn(
     bins : dict, optional
         For columns of numbers: how many bins of equal counts, or a list of edges. Every function then takes raw
         numbers for them. A bin holds its lower edge, and the last one its upper edge too. Later numbers beyond the
-        ends fall in the end bins of equal counts, and are an error outside edges that were given.
+        ends fall in the end bins of equal counts, and are an error outside edges that were given. A label of
+        `pandas.cut` names the bin with its two edges, whichever it holds.
 
     Examples
     --------

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.types import Floats, Ints
 
 MOST_CELLS = 2**17
@@ -25,8 +27,10 @@ class Tally:
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, numbers: Floats) -> "Tally":
+    def of(cls, numbers: Floats, kind: Any = float) -> "Tally":
+        """Numbers that were stored as a narrower `kind` count as the decimals that they stand for."""
         values, counts = np.unique(numbers[~np.isnan(numbers)] + 0.0, return_counts=True)
+        values = values if kind is float else values.astype(kind).astype(str).astype(float)
         return cls(values, values, counts)._coarse()
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -47,12 +51,17 @@ class Tally:
         highs, counts = np.maximum.reduceat(self.highs, starts), np.add.reduceat(self.counts, starts)
         return Tally(self.lows[starts], highs, counts, dropped)
 
-    def edges(self, n_bins: int) -> list[float]:
+    def edges(self, n_bins: int, name: str) -> list[float]:
         """Equal numbers stay together, so there may be fewer bins. Inner edges have as few digits as they can."""
         n_bins = min(n_bins, len(self.counts))
         # A number that would fill more than a bin counts as one, and the others share the remaining bins.
         largest = np.sort(self.counts)[::-1]
         share = (largest[::-1].cumsum()[::-1][:n_bins] / np.arange(n_bins, 0, -1)).min()
+        if len(mixed := np.flatnonzero((self.counts > 1.5 * share) & (self.lows < self.highs))):
+            raise PgmfitError(
+                f"Column {quote(name)} has too many numbers close to {self.lows[mixed[0]]:g}, beside others far away, "
+                "to be cut into equal counts in one pass. Give bins= its edges."
+            )
         weights = np.minimum(self.counts, share)
         cuts = np.unique(np.searchsorted(weights.cumsum() - weights / 2, share * (np.arange(1, n_bins) + 1e-9)))
         top = float(self.highs[-1])

@@ -19,7 +19,7 @@ from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.readers.scan import total
 from pgmfit.rows.codes import TRUTHS
-from pgmfit.rows.numbers import numbers_in
+from pgmfit.rows.numbers import numbers_in, stored_kind
 from pgmfit.rows.quantiles import Tally
 
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "AMER", "EUR", "ROW")
@@ -57,7 +57,7 @@ def states_in(data: Data, names: Sequence[str], n_bins: Mapping[str, int]) -> di
     for name, tally in seen.tallies.items():
         if len(tally.counts) < 2:
             raise PgmfitError(f"Column {quote(name)} has fewer than two distinct numbers to bin. Give bins= its edges.")
-        states[name] = labels_of(tally.edges(n_bins[name]), is_open=True)
+        states[name] = labels_of(tally.edges(n_bins[name], name), is_open=True)
     for name in names:
         states[name] = list(seen.levels[name] | dict.fromkeys(_inferred(name, seen.spellings[name])))
         if not states[name]:
@@ -67,7 +67,7 @@ def states_in(data: Data, names: Sequence[str], n_bins: Mapping[str, int]) -> di
 
 def _see(names: Sequence[str], binned: Sequence[str], chunk: Chunk) -> _Seen:
     lines = numbers_in(chunk, [chunk.positions[name] for name in binned], gaps=True).T
-    tallies = dict(zip(binned, map(Tally.of, lines)))
+    tallies = {name: Tally.of(line, stored_kind(chunk, chunk.positions[name])) for name, line in zip(binned, lines)}
     seen = _Seen({name: {} for name in names}, {name: Counter() for name in names}, tallies)
     for name in names:
         positions, values = chunk.distinct(chunk.positions[name])

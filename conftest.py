@@ -14,6 +14,11 @@ import pgmfit
 matplotlib.use("agg")
 
 
+def pytest_configure():
+    # The workers inherit this. With threads of their own, their small matrix products would wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def pytest_runtest_setup(item):
     # A bar appears or not by the clock, so it must stay out of the outputs that nbval compares.
     if item.path.suffix == ".ipynb":

@@ -253,8 +253,8 @@ def test_a_heywood_case_is_named_and_has_its_deviance(prior):
     )
     fitted = pf.fit_clg("b <- f -> a; f -> c", rows, hidden="f", prior=prior)
     assert (fitted.deviance, fitted.dof) == pytest.approx((pf.fit_clg("b <- a -> c", rows).deviance, 0), abs=0.01)
-    assert fitted.parameters("a")["lower"].isna().all()
-    assert "'a': the residual variance cannot be told from 0" in repr(fitted)
+    assert fitted.parameters("a")["lower"].iloc[-1] == 0
+    assert "variance of 'a' cannot be told from 0" in repr(fitted)
 
 
 @pytest.mark.parametrize("states", ["ba", "0ab", "ab0"])

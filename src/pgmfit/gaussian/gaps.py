@@ -105,13 +105,13 @@ def _groups(gaps: Bools) -> Iterator[tuple[slice, Ints]]:
     ends = [0, *(np.flatnonzero(np.diff(counts)) + 1).tolist(), len(counts)]
     for span in map(slice, ends, ends[1:]):
         if count := counts[span.start]:
-            yield span, np.nonzero(gaps[:, span].T)[1].reshape(-1, count).T
+            yield span, np.nonzero(gaps[:, span].T)[1].reshape(-1, count).T.copy()
 
 
 def filled_batches(rows: Floats, normal: Normal) -> Iterator[tuple[Ints, Filled]]:
     for span in spans(rows.shape[1], 4 * _BATCH_CELLS // len(rows)):
         for chosen in batches(rows[:, span]):
-            yield span.start + chosen, Filled(rows[:, span.start + chosen], normal)
+            yield span.start + chosen, Filled(rows.take(span.start + chosen, axis=1), normal)
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ def _places(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
 
 def kept_rows(rows: Floats, weights: Floats, squares: Floats | None, names: tuple[str, ...]) -> Iterator[GappyRows]:
     for chosen in batches(rows):
-        yield GappyRows(rows[:, chosen], weights[chosen], None if squares is None else squares[chosen], names)
+        yield GappyRows(rows.take(chosen, axis=1), weights[chosen], None if squares is None else squares[chosen], names)
 
 
 @dataclass

@@ -23,8 +23,8 @@ _THIN = (
 )
 _ALIASED = "In {}, a parent is constant or follows from the others. What depends on its slope there has no interval."
 _BOUNDARY = (
-    "No intervals for {}: the residual variance cannot be told from 0 (a Heywood case). Give the factor more children, "
-    "or add rows."
+    "The residual variance of {} cannot be told from 0 (a Heywood case), so the factor may be just that variable. "
+    "Give it more children, or add rows."
 )
 
 

@@ -25,7 +25,7 @@ from pgmfit.mixed.problem import of_tables
 from pgmfit.mixed.support import LEAST_FREEDOM, Support
 from pgmfit.readers.scan import Kept
 
-_AT_THE_BOUNDARY = 0.7
+_AT_THE_BOUNDARY = 0.5
 """Beside a factor, a variance whose logarithm has a larger standard error cannot be told from 0."""
 
 
@@ -177,21 +177,26 @@ class MixedUncertainty:
 
     @cached_property
     def is_at_the_boundary(self) -> Bools:
-        """For each regression. Its likelihood is then far from normal, so that no interval would cover."""
-        layout, latent = self.model.layout, list(self.model.regressions.latent)
-        has_factor = np.concatenate([np.isin(band.members, latent).any(axis=1) for band in layout.bands])
-        return has_factor & (self._errors[0][layout.is_variance] > _AT_THE_BOUNDARY) if latent else has_factor
+        """For each regression. Withholding those intervals would leave the ones that are given covering too seldom."""
+        if not self.model.regressions.latent:
+            return self._has_factor
+        return self._has_factor & (self._errors[0][self.model.layout.is_variance] > _AT_THE_BOUNDARY)
+
+    @property
+    def _has_factor(self) -> Bools:
+        latent = list(self.model.regressions.latent)
+        return np.concatenate([np.isin(band.members, latent).any(axis=1) for band in self.model.layout.bands])
 
     def intervals(self, level: float) -> tuple[Floats, Floats, Floats]:
         """Standard errors and bounds, laid out like `theta`. On complete rows they are those of least squares."""
         layout, (errors, freedom), tail = self.model.layout, self._errors, (1 - level) / 2
-        errors, bias = (
-            np.where(self.is_at_the_boundary[layout.owners], np.nan, errors),
-            self.support.bias[layout.owners],
-        )
+        bias = self.support.bias[layout.owners]
         estimates, centres = self.model.regressions.reported(), self.coordinates.regressions.reported()
         reach, spread = errors * np.sqrt(bias) * stdtrit(freedom, 1 - tail), _freedom_of_variances(errors, bias)
         lower = np.where(layout.is_variance, centres * bias * spread / chdtri(spread, tail), centres - reach)
+        # What a factor leaves of a variance is a difference of variances, which can err as far down as up.
+        is_difference = layout.is_variance & self._has_factor[layout.owners]
+        lower = np.where(is_difference, np.minimum(lower, centres * np.maximum(1 - reach, 0)), lower)
         upper = np.where(layout.is_variance, centres * bias * spread / chdtri(spread, 1 - tail), centres + reach)
         return (
             errors * np.where(layout.is_variance, centres, 1),
@@ -201,7 +206,7 @@ class MixedUncertainty:
 
     def draws(self, n: int, rng: np.random.Generator) -> Iterator[MixedModel]:
         """On complete rows, each regression is drawn from its posterior under a flat prior."""
-        if self.ridges.cells.any() or (self.support.guessed > 1).any() or self.is_at_the_boundary.any():
+        if self.ridges.cells.any() or (self.support.guessed > 1).any():
             raise PgmfitError("The data do not identify all of the fit's parameters, so no draws would cover them.")
         at, size, layout = self.coordinates, self._size, self.model.layout
         noise = self.inflation.spread(at.project(rng.standard_normal((n, at.size))))

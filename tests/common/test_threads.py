@@ -8,6 +8,7 @@ from functools import partial
 import pandas as pd
 import psutil
 import pytest
+import threadpoolctl
 
 import pgmfit as pf
 from pgmfit.core import threads
@@ -94,3 +95,15 @@ def test_a_refused_file_is_closed_while_its_error_is_kept(call, name, first_row,
         assert not is_open(), kept.value
     finally:
         gc.enable()
+
+
+def test_matrix_products_get_their_threads_back_when_the_last_user_leaves():
+    def counts():
+        return [found["num_threads"] for found in threadpoolctl.threadpool_info() if "numpy" in found["filepath"]]
+
+    with threadpoolctl.threadpool_limits(2):
+        with threads.one_blas_thread:
+            with threads.one_blas_thread:
+                pass
+            assert counts() == [1]
+        assert counts() == [2]

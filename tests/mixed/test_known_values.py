@@ -91,6 +91,22 @@ def test_a_mixture():
     assert list(pf.impute(default, rows)) == [*rows, "kind"]
 
 
+def test_a_mixtures_errors_are_those_of_its_numerical_hessian():
+    waits = pf.datasets.geyser()["waiting"]
+    summary = pf.fit_clg(
+        "kind -> waiting", waits.to_frame(), states={"kind": [0, 1]}, hidden="kind", prior=None
+    ).summary()[1:]
+
+    def loss(change):
+        share, *normals = summary["estimate"] + change * summary["standard_error"]
+        first, second = (stats.norm.pdf(waits, mean, variance**0.5) for mean, variance in np.reshape(normals, (2, 2)))
+        return -np.log((1 - share) * first + share * second).sum()
+
+    steps = 0.01 * np.eye(5)
+    hessian = [[loss(a + b) - loss(a - b) - loss(b - a) + loss(-a - b) for a in steps] for b in steps]
+    assert np.linalg.inv(np.array(hessian) / 4e-4).diagonal() == pytest.approx(1, abs=0.1)
+
+
 @pytest.mark.parametrize("prior", [None, "auto"])
 def test_three_factors_as_in_lavaan(prior):
     fitted = pf.fit_clg(FACTORS, pf.datasets.abilities(), hidden=list("vts"), prior=prior)

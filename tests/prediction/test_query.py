@@ -210,3 +210,18 @@ def test_an_interval_reaches_the_end_that_no_case_speaks_against():
     assert (answer.loc["n", "lower"], answer.loc["y", "upper"]) == (0, 1)
     assert answer.loc["y", "lower"] > 0.5
     assert pf.query(fitted, "C", {"A": "b"})["lower"].min() > 0.2
+
+
+def test_an_interval_holds_what_was_seen_where_most_table_rows_are_empty():
+    """C says whether A equals B. The prior's guess for the empty rows is far from what the seen ones say."""
+    labels = list(map(str, range(30)))
+    bn = network({"A": labels, "B": labels, "C": ["same", "other"]}, {"C": ["A", "B"]})
+    first = np.random.default_rng(0).integers(30, size=300)
+    second = np.where(np.arange(300) < 150, first, np.random.default_rng(1).integers(30, size=300))
+    rows = pd.DataFrame({"A": first, "B": second, "C": np.where(first == second, "same", "other")})
+    fitted = pf.fit(bn, rows, prior=pf.Smoothing(1))
+    a, b = (pf.cpt(fitted, name).iloc[0].to_numpy() for name in "AB")
+    cells = np.outer(a, b).reshape(-1, 1) * pf.cpt(fitted, "C").to_numpy() * (fitted.counts("C").to_numpy() > 0)
+    answer = pf.query(fitted, "C")
+    assert (answer["lower"] <= cells.sum(axis=0) / cells.sum() + 1e-12).all()
+    assert (answer["upper"] >= cells.sum(axis=0) / cells.sum() - 1e-12).all()

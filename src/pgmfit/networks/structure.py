@@ -24,8 +24,28 @@ ROW_SUM_TOLERANCE = 1e-3
 """How far from 1 a table's row may sum and still be taken as rounded."""
 
 
+class Named:
+    """Variables that users find by name."""
+
+    names: tuple[str, ...]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: node for node, name in enumerate(self.names)}
+
+    def node(self, name: object) -> int:
+        """The position of the variable that a user named."""
+        if text_of(name) not in self.index:
+            raise checks.unknown_variable(name, self.names)
+        return self.index[text_of(name)]
+
+    def nodes(self, names: object) -> tuple[int, ...]:
+        """The positions of no, one or several variables that a user named."""
+        return tuple(sorted({self.node(name) for name in checks.several(names)}))
+
+
 @dataclass(frozen=True)
-class Structure:
+class Structure(Named):
     """Variables, states and arcs, and where each table lies in a flat array.
 
     The tables follow each other in the order of `names`. Each has the axes of its family:
@@ -36,10 +56,6 @@ class Structure:
     names: tuple[str, ...]
     states: tuple[tuple[str, ...], ...]
     parents: tuple[tuple[int, ...], ...]
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {name: node for node, name in enumerate(self.names)}
 
     @cached_property
     def cards(self) -> tuple[int, ...]:
@@ -93,16 +109,6 @@ class Structure:
     @property
     def code_type(self) -> type[np.signedinteger[Any]]:
         return np.int8 if max(self.cards, default=0) < 127 else np.int16
-
-    def node(self, name: object) -> int:
-        """The position of the variable that a user named."""
-        if text_of(name) not in self.index:
-            raise checks.unknown_variable(name, self.names)
-        return self.index[text_of(name)]
-
-    def nodes(self, names: object) -> tuple[int, ...]:
-        """The positions of no, one or several variables that a user named."""
-        return tuple(sorted({self.node(name) for name in checks.several(names)}))
 
     def parents_by_name(self) -> dict[str, list[str]]:
         return {name: [self.names[i] for i in listed] for name, listed in zip(self.names, self.parents)}

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgmfit.core import checks
-from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools, Codes, Rows
 from pgmfit.networks.sampling import categoricals
-from pgmfit.networks.structure import Structure
+from pgmfit.networks.structure import Named, Structure
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.rows.codes import GAP, encode
@@ -22,32 +20,19 @@ HIDDEN_REMEDY = "Add or rename the column, or name a variable that was never obs
 
 
 @dataclass(frozen=True)
-class Variables:
+class Variables(Named):
     """The discrete ones come first. With no continuous one, rows are codes; otherwise floats, and NaN is a gap."""
 
     discrete: Structure
     continuous: tuple[str, ...] = ()
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
+    def names(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.discrete.names + self.continuous
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {name: node for node, name in enumerate(self.names)}
 
     @property
     def n_discrete(self) -> int:
         return len(self.discrete.names)
-
-    def node(self, name: object) -> int:
-        """The position of the variable that a user named."""
-        if text_of(name) not in self.index:
-            raise checks.unknown_variable(name, self.names)
-        return self.index[text_of(name)]
-
-    def nodes(self, names: object) -> tuple[int, ...]:
-        return tuple(sorted({self.node(name) for name in checks.several(names)}))
 
     def wanted(self, unread: tuple[int, ...]) -> Wanted:
         return Wanted(tuple(name for i, name in enumerate(self.names) if i not in unread), remedy=HIDDEN_REMEDY)

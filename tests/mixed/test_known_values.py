@@ -104,7 +104,7 @@ def test_a_mixtures_errors_are_those_of_its_numerical_hessian():
 
     steps = 0.01 * np.eye(5)
     hessian = [[loss(a + b) - loss(a - b) - loss(b - a) + loss(-a - b) for a in steps] for b in steps]
-    assert np.linalg.inv(np.array(hessian) / 4e-4).diagonal() == pytest.approx(1, abs=0.1)
+    assert np.linalg.inv(np.array(hessian) / 4e-4).diagonal() == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("prior", [None, "auto"])

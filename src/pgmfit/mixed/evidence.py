@@ -19,6 +19,7 @@ from pgmfit.mixed.sums import MixedSums
 _LEAST_COMPLETE_SHARE = 0.1
 _ENOUGH_TO_TELL = 30
 """With so many complete cases, parents that are collinear in those are so in the rows with gaps too."""
+_SMALL_CLASS = 4
 NO_CASE = 0.5
 """A configuration of which EM expects less has no rows of its own."""
 
@@ -122,9 +123,15 @@ class Evidence:
         grams = map(Grams, regressions.anchors, self.layout.split(expected, 2))
         return any(map(has_narrow_class, self.layout.bands, grams, self.is_dark))
 
-    def where_needed(self, pulls: list[Pull]) -> list[Pull]:
-        """Only for the regressions that their complete cases cannot place."""
-        return self._only(pulls, (~is_placed for is_placed in self.is_placed))
+    def where_needed(self, pulls: list[Pull], expected: Floats) -> list[Pull]:
+        """Only for the regressions that their complete cases cannot place. It fades as a hidden class grows."""
+        shares = []
+        for band, raw, is_placed, is_dark in zip(
+            self.layout.bands, self.layout.split(expected, 2), self.is_placed, self.is_dark
+        ):
+            is_class = is_dark[band.owners] & (self.layout.n_configs[band.members[:, -1]] > 1)
+            shares.append(~is_placed / np.maximum(is_class * raw[:, 0, 0] / (band.width + _SMALL_CLASS), 1))
+        return self._only(pulls, shares)
 
     def where_empty(self, pulls: list[Pull], expected: Floats | None = None) -> list[Pull]:
         """Maximum likelihood says nothing of a configuration that was never seen, so that keeps the prior."""
@@ -133,8 +140,8 @@ class Evidence:
         empty = ((own.n == 0) & ~(dark[band.owners] & (raw[:, 0, 0] >= NO_CASE)) for band, own, raw, dark in parts)
         return self._only(pulls, empty)
 
-    def _only(self, pulls: list[Pull], chosen: Iterable[Bools]) -> list[Pull]:
-        return list(map(Pull.only, pulls, chosen, self.aliased))
+    def _only(self, pulls: list[Pull], shares: Iterable[Floats | Bools]) -> list[Pull]:
+        return list(map(Pull.only, pulls, shares, self.aliased))
 
     def check_maximum(self, regressions: Regressions, sums: Floats, pulls: list[Pull]) -> None:
         grams = map(Grams, regressions.anchors, self.layout.split(sums, 2))

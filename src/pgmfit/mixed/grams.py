@@ -1,5 +1,6 @@
 """Sums of products for a stack of regressions. Each is about a point near its rows, so a huge mean is harmless."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import reduce
@@ -177,6 +178,7 @@ def grams_of(lines: Sequence[Floats], groups: Ints | None, n_groups: int, weight
     if not n:
         return Grams.empty(n_groups, size)
     firsts = [line[0] for line in lines]
-    blocks = spans(n, max(_BLOCK_CELLS // (size + 1), _LEAST_BLOCK_ROWS, _ROWS_PER_GROUP * n_groups))
+    count = math.ceil(n / max(_BLOCK_CELLS // (size + 1), _LEAST_BLOCK_ROWS, _ROWS_PER_GROUP * n_groups))
+    blocks = spans(n, math.ceil(n / (count + count % 2)) if count > 1 else n)  # an even number shares out better
     with np.errstate(all="ignore"), one_blas_thread if len(blocks) > 1 else nullcontext():
         return reduce(add, threaded(quietly, blocks, n * size))

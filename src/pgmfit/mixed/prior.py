@@ -27,12 +27,11 @@ class Pull(NamedTuple):
     cases: Floats
     squares: Floats
 
-    def only(self, chosen: Bools, aliased: Bools) -> "Pull":
-        """For the others, it holds only their `aliased` slopes, which changes no likelihood."""
+    def only(self, shares: Floats | Bools, aliased: Bools) -> "Pull":
+        """Each regression keeps a share of its prior; and all on `aliased` slopes, which costs no likelihood."""
         held = np.insert(aliased[:, :-1], 0, False, axis=1)[:, :, None] & np.eye(aliased.shape[1], dtype=bool)
-        return Pull(
-            self.precision * (chosen[:, None, None] | held), self.centre, self.cases * chosen, self.squares * chosen
-        )
+        precision = self.precision * np.maximum(shares[:, None, None], held)
+        return Pull(precision, self.centre, self.cases * shares, self.squares * shares)
 
     def log_density(self, values: Floats) -> float:
         apart, logs = values[:, :-1] - self.centre, values[:, -1]

@@ -92,7 +92,8 @@ class MixedUncertainty:
 
     @cached_property
     def pulls(self) -> list[Any]:
-        return self.evidence.where_needed(self.evidence.pulls(self.model.regressions, self.expected[self._size :]))
+        sums = self.expected[self._size :]
+        return self.evidence.where_needed(self.evidence.pulls(self.model.regressions, sums), sums)
 
     @cached_property
     def optimum(self) -> Optimum:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from every_call import table
 from harness import bound, bounds, duration, in_a_process, r_seconds, r_with, race, races, seconds
 from mixed_oracles import arcs_of, banded_mixed, graph_of, mixed_network
 from oracles import CORPUS
@@ -115,6 +116,40 @@ def rows_with_gaps():
             bound(f"{call} of {name}, in {duration(time)}", peak, 1000, "MB")
 
 
+def mixed_calls(truth, n):
+    (parents, states), rows = graph_of(truth), pf.sample(truth, n, seed=1)
+    arcs, gaps, target = arcs_of(parents), pf.sample(truth, n // 10, seed=2, missing=0.05), truth.continuous[0]
+    fitted, given = pf.fit_clg(arcs, rows), {truth.continuous[3]: 1.0}
+    assert pf.kl(truth, fitted) < 3 * truth.n_parameters / n
+    rows.to_csv("rows.csv", index=False)
+    return {
+        "fit_clg: frame": lambda: pf.fit_clg(arcs, rows),
+        "fit_clg: CSV": lambda: pf.fit_clg(arcs, "rows.csv"),
+        "fit_clg and summary": lambda: pf.fit_clg(arcs, rows).summary(),
+        "fit_clg: gaps": lambda: pf.fit_clg(arcs, gaps),
+        "fit_clg and summary: gaps": lambda: pf.fit_clg(arcs, gaps).summary(),
+        "query": lambda: pf.query(fitted, target, given),
+        "draw: 10": lambda: fitted.draw(10),
+        "kl": lambda: pf.kl(truth, fitted),
+        "log_likelihood": lambda: pf.log_likelihood(fitted, rows),
+        "predict_proba: gaps": lambda: pf.predict_proba(fitted, gaps, next(iter(states), target)),
+        "impute: gaps": lambda: pf.impute(fitted, gaps),
+        "cross_validate": lambda: pf.cross_validate(fitted, rows),
+        "save and load_fit": lambda: (fitted.save("fit.json"), pf.load_fit("fit.json")),
+        "make_bn: 4 bins": lambda: pf.make_bn(target, rows, bins={target: 4}),
+    }
+
+
+def every_mixed_call():
+    cases = {
+        "mixed, 6 nodes, 3,000 rows": lambda: mixed_calls(banded_mixed(7, 6), 3000),
+        "ecoli70, 100,000": lambda: mixed_calls(published_gaussian("ecoli70"), 100_000),
+        "mixed, 200 nodes, 20,000": lambda: mixed_calls(banded_mixed(8, 200), 20_000),
+    }
+    table("Calls on mixed networks (with gaps: a tenth of the rows, 5% empty)", cases)
+
+
 def mixed():
     complete_rows()
     rows_with_gaps()
+    every_mixed_call()

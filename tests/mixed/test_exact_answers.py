@@ -126,6 +126,8 @@ def test_too_many_discrete_gaps_in_one_piece_are_refused_with_the_row():
     rows.loc[1, "hub"] = None
     with pytest.raises(pf.PgmfitError, match="row 1 of the data, with 40 unknown discrete"):
         pf.log_likelihood(truth, rows)
+    with pytest.raises(pf.PgmfitError, match="this query passes the limit"):
+        pf.query(truth, "hub", rows.iloc[1])
     with pytest.raises(pf.PgmfitError, match="row 1 of the data, with 40 unknown discrete"):
         pf.fit_clg([(p, c) for c in parents for p in parents[c]], rows)
 

@@ -126,3 +126,22 @@ def test_a_fit_outlives_its_cluster():
     assert "rows were not kept" in repr(late)
     late.save("fit.json")
     assert difference(pf.load_fit("fit.json").update(data[:1]), late) < 0.05
+
+
+@pytest.mark.parametrize("weights", [None, pf.Survey("w")])
+@pytest.mark.parametrize(
+    ("call", "graph"),
+    [
+        (pf.fit_clg, "species -> body_mass <- bill_len <- sex"),
+        (pf.fit_clg, "flipper_len -> body_mass -> bill_len"),
+        (pf.fit_ggm, [("flipper_len", "body_mass"), ("body_mass", "bill_len")]),
+    ],
+)
+def test_numbers_with_gaps_on_a_cluster(client, call, graph, weights, monkeypatch):
+    rows = pf.datasets.penguins().mask(np.random.default_rng(0).random((344, 6)) < 0.1).assign(w=1 + np.arange(344) % 3)
+    near, far, late = (call(graph, data, weights=weights) for data in (rows, *[dd.from_pandas(rows, 3)] * 2))
+    pd.testing.assert_frame_equal(far.summary(), near.summary(), rtol=1e-4)
+    assert (far.bic, far.deviance) == pytest.approx((near.bic, near.deviance), nan_ok=True)
+    monkeypatch.setattr("pgmfit.readers.cluster.OnWorkers.is_available", False)  # as when the client has closed
+    assert np.isnan([late.deviance, *late.parameters("body_mass")["lower"]]).all()
+    assert "were not kept" in repr(late)

@@ -102,7 +102,7 @@ class GaussianFit(TestedFit):
 
     @property
     def log_likelihood(self) -> float:
-        if self._statistics.approximate and self._gap_patterns:
+        if self._statistics.approximate:
             return math.nan
         if self._estimate.trace:
             return float(self._estimate.trace[-1])
@@ -220,7 +220,7 @@ class GaussianFit(TestedFit):
 
     @cached_property
     def _saturated(self) -> Saturated:
-        if not self._gap_patterns:
+        if not (self._estimate.trace or self._statistics.approximate):
             return Saturated.of_sample(self._sample)
         return (
             Saturated(math.nan, LOST_ROWS)
@@ -264,7 +264,7 @@ class GaussianFit(TestedFit):
             "complete": records.moments_record(statistics.sums) if saves_rows else None,
             "gap_patterns": [] if saves_rows else self._gap_patterns,
             "inflation": None if saves_rows else self._uncertainty.inflation.record(),
-            "saturated": self._saturated.record() if self._gap_patterns and not saves_rows else None,
+            "saturated": self._saturated.record() if self._estimate.trace and not saves_rows else None,
         }
 
     @classmethod

@@ -10,7 +10,8 @@ from scipy.special import expit, stdtrit
 
 from pgmfit.core import checks
 from pgmfit.core.display import progress
-from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.errors import PgmfitError, TooCostlyError, quote
+from pgmfit.core.limits import MAX_INFERENCE_CELLS
 from pgmfit.core.types import Floats
 from pgmfit.inference.families import logarithm, sums_by_row
 from pgmfit.inference.rows import OpenFamilies
@@ -56,9 +57,15 @@ class MixedQuestion:
             else pd.Index([variables.names[i] for i in self._targets])
         )
         scopes = (*((node,) for node in soft), *[tuple(self._targets)] * self._is_discrete)
-        ((_, plan, self._terms),) = planned(
-            model.layout, row, lambda _: "this query", asked=[*self._targets, *soft], forced=forced, scopes=scopes
-        )
+        try:
+            ((_, plan, self._terms),) = planned(
+                model.layout, row, str, asked=[*self._targets, *soft], forced=forced, scopes=scopes
+            )
+        except TooCostlyError:
+            raise TooCostlyError(
+                f"The exact answer to this query passes the limit of {MAX_INFERENCE_CELLS:,} cells: too many unknown "
+                "discrete variables bear on one chain of unknown numbers. Give some of either."
+            ) from None
         self._families, self._soft = (
             OpenFamilies.of(plan, _ONE, by_row=True),
             logarithm(np.concatenate([[], *soft.values()])),

@@ -161,7 +161,7 @@ class CLGFit(TestedFit):
 
     @cached_property
     def _likelihood(self) -> tuple[float, str]:
-        if self._uncertainty is None or (self._statistics.rows_lost and self._gap_patterns):
+        if self._uncertainty is None or (self._statistics.rows_lost and self._statistics.sums.has_gaps):
             return math.nan, LOST_ROWS if self._uncertainty else _A_DRAW
         try:
             return self._model.greatest_log_likelihood(self._uncertainty.statistics, self._estimate.expected), ""

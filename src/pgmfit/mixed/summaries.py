@@ -101,7 +101,9 @@ def notes(uncertainty: MixedUncertainty) -> list[str]:
     if uncertainty.ridges.cells.any():
         found.append(_on_ridges(uncertainty))
     if statistics.rows_lost and uncertainty.inflation.is_lost:
-        rough = " It approximates one fit to all the rows, and has no likelihood." * bool(statistics.sums.patterns)
+        rough = " It approximates one fit to all the rows, and has no likelihood." * (
+            statistics.approximate and statistics.sums.has_gaps
+        )
         found.append(
             "Some of the fit's rows were not kept, so nodes with gaps or survey weights have no intervals."
             f"{rough} {KEEP_ROWS}"

@@ -45,6 +45,10 @@ class MixedSums:
     def latent(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero((self.shown == 0) & (self.gaps > 0)).tolist())
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.gaps.any() or self.counts.gaps.any())
+
     def scaled(self, factor: float) -> "MixedSums":
         return replace(
             self,

@@ -12,6 +12,7 @@ import pgmfit as pf
 
 OLD = DATA / "0.1.0"
 SECOND = DATA / "version-2"
+THIRD = DATA / "version-3"
 FITS = ["gaps", "hidden", "expert", "fractional", "scrambled", "updated"]
 
 
@@ -53,6 +54,23 @@ def test_the_rows_and_networks_of_version_2():
     assert difference(asia, pf.datasets.asia()) == 0
     updated = pf.load_fit(SECOND / "gaps-with-rows.json").update(rows)
     assert difference(updated.bn, pf.fit(asia, [rows, rows]).bn) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "likelihood"),
+    [("mixed", -4087.29765), ("factor", -1631.33672), ("gaussian", -1280.21521), ("bins", -590.60185)],
+)
+def test_a_fit_of_version_3(name, likelihood):
+    expected = pd.read_csv(THIRD / f"{name}.csv", dtype={"parents": "str"}).fillna({"parents": ""})
+    for opened in (pf.load_fit(THIRD / f"{name}.json"), unpickled(name, THIRD)):
+        pd.testing.assert_frame_equal(opened.summary()[list(expected)], expected, rtol=1e-9)
+        assert opened.log_likelihood == pytest.approx(likelihood, abs=1e-5)
+
+
+def test_the_rows_of_version_3():
+    for name, rows in {"mixed": pf.datasets.penguins(), "gaussian": pf.datasets.airquality()}.items():
+        opened = pf.load_fit(THIRD / f"{name}-with-rows.json")
+        assert opened.update(rows).log_likelihood == pytest.approx(2 * opened.log_likelihood)
 
 
 def test_priors_and_options_survive():

@@ -220,6 +220,14 @@ def test_a_parent_that_one_group_hardly_shows_gets_no_invented_interval(shown, p
         fitted.draw(1)
 
 
+def test_a_pair_that_is_never_seen_together_is_found_among_many_other_gaps():
+    rows = factor_rows().mask(RNG(1).random((600, 6)) < 0.15).assign(z=RNG(2).normal(size=600))
+    rows = rows.assign(z=rows["z"][:300], y=pd.Series(RNG(3).normal(size=600))[300:])
+    fitted = pf.fit_clg([("z", "y"), ("year", "f"), *(("f", f"x{i}") for i in range(4))], rows, hidden="f")
+    assert "determine only 19 of 20" in repr(fitted)
+    assert fitted.parameters("x0")["lower"].notna().all()
+
+
 def test_variables_that_are_never_seen_together():
     rows = lines({"a": 200})
     fitted = pf.fit_clg("x -> y", rows.assign(x=rows["x"][:100], y=rows["y"][100:]))

@@ -20,6 +20,7 @@ _LEAST_COMPLETE_SHARE = 0.1
 _ENOUGH_TO_TELL = 30
 """With so many complete cases, parents that are collinear in those are so in the rows with gaps too."""
 _SMALL_CLASS = 4
+"""Beyond so many spare cases, a hidden class leans ever less on the prior for its intervals."""
 NO_CASE = 0.5
 """A configuration of which EM expects less has no rows of its own."""
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def ridges(uncertainty: "MixedUncertainty") -> Ridges:
     """Only nodes with no complete case can lie on one: beside a hidden variable, or where sites lack columns."""
-    layout, sums, shift = uncertainty.model.layout, uncertainty.statistics.sums, uncertainty.model.variables.n_discrete
+    layout, sums = uncertainty.model.layout, uncertainty.statistics.sums
     structure, free = layout.discrete, uncertainty.model.regressions.free
     is_unseen = [(np.bincount(band.owners, grams.n) == 0)[band.owners] for band, grams in zip(layout.bands, sums.known)]
     of_tables = structure.per_cell(structure.table_sums(sums.counts.observed) == 0) & sums.counts.gapped(structure)
@@ -34,9 +34,7 @@ def ridges(uncertainty: "MixedUncertainty") -> Ridges:
     suspects = np.append(of_tables, has_rows[layout.owners] & free)
     if not 0 < suspects.sum() <= MAX_IDENTIFICATION_CELLS or uncertainty.statistics.approximate:
         return Ridges(suspects & (not uncertainty.statistics.approximate))
-    masks = [missing for missing, _ in gap_patterns(uncertainty.statistics)]
-    if not 0 < len(masks) <= MOST_PATTERNS:
-        masks = [[*sums.counts.unobserved, *(shift + node for node in sums.latent)]]
+    masks = [missing for missing, _ in gap_patterns(uncertainty.statistics)] or [[]]
     flat = _flat_directions(uncertainty, np.flatnonzero(suspects), masks)
     return Ridges((flat**2).sum(axis=0) > ON_A_RIDGE, flat)
 
@@ -45,7 +43,9 @@ def _flat_directions(uncertainty: "MixedUncertainty", cells: Ints, masks: list[l
     """From the slopes of simulated rows, as for a discrete network."""
     at, model, rng = uncertainty.coordinates, uncertainty.model, np.random.default_rng(0)
     layout, tables = model.layout, replace(model.tables, values=(at.tangent.tables + model.layout.discrete.uniform) / 2)
-    n = len(masks) * (ROWS_PER_CELL * int(max(*layout.discrete.sizes, *layout.n_configs, 1)) + 3 * len(cells))
+    n = min(len(masks), MOST_PATTERNS) * (
+        ROWS_PER_CELL * int(max(*layout.discrete.sizes, *layout.n_configs, 1)) + 3 * len(cells)
+    )
     rows = replace(model, tables=tables, regressions=at.regressions).sample(n, rng)
     for first, missing in enumerate(masks):
         rows[missing, first :: len(masks)] = np.nan

@@ -72,6 +72,16 @@ def test_with_and_without_the_rows(arcs, rows, options):
         assert "approximates" in repr(rough)
 
 
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize("arcs", ["x -> y -> z", "g -> y <- x; y -> z"])
+def test_no_cell_is_in_a_file_that_was_saved_without_rows(arcs, missing):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("xyz")).mask(rng.random((200, 3)) < missing)
+    pf.fit_clg(arcs, [rows[:1].assign(g="a"), rows[1:].assign(g=rng.choice(["a", "b"], 199))]).save("fit.json")
+    text = Path("fit.json").read_text()
+    assert not [cell for cell in rows.stack().dropna().tolist() if repr(abs(cell))[:12] in text]
+
+
 def test_hidden_variables_of_lost_rows_cannot_be_matched():
     rows = pf.datasets.abilities()
     first = reopened(pf.fit_clg(FACTOR, rows[:150], hidden="f"))

@@ -42,7 +42,14 @@ def model_from(record: Record, n: float | None) -> tuple[GaussianModel, Sample]:
 
 
 def moments_record(moments: Moments) -> Record:
-    return {key: getattr(moments, key) for key in ("n", "origin", "offset", "scatter")}
+    """About the mean, since their own origin is one of the rows."""
+    mean = moments.origin + moments.offset
+    return {
+        "n": moments.n,
+        "origin": mean,
+        "offset": moments.offset - (mean - moments.origin),
+        "scatter": moments.scatter,
+    }
 
 
 def moments_from(record: Record, labels: pd.Index) -> Moments:

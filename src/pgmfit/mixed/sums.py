@@ -103,6 +103,8 @@ def summed(
         missing = np.array([np.isnan(line) for line in lines])
         (known, strays), gaps = _of_rows_with_gaps(layout, codes, lines, missing, weights), missing.sum(axis=1)
         whole = _among(lines, ~missing.any(axis=0), None, 1, weights) if is_testable(layout) else None
+    with np.errstate(all="ignore"):  # the anchors were rows, and a saved fit must hold none
+        known, strays = [grams.centred() for grams in known], strays.centred()
     squares: list[Floats] = [np.zeros(len(band.owners)) for band in layout.bands]
     if is_survey:
         squared = summed(layout, counts, codes, lines, weights**2, False, place)[0]

@@ -140,7 +140,8 @@ class Uncertainty:
 
     def tables_as_seen(self) -> Floats:
         """The estimate, with 0 in the cells that owe all their probability to a smoothing or learned prior."""
-        return np.where(self.model.nodes.plain & (self.counts + self._given == 0), 0, self.model.values)
+        nodes = self.model.nodes
+        return np.where(nodes.plain & nodes.free & (self.counts + self._given == 0), 0, self.model.values)
 
     @cached_property
     def ridges(self) -> Ridges:

@@ -12,7 +12,12 @@ from pgmfit.learning.fitting import fit
 from pgmfit.learning.result import Fit
 from pgmfit.networks.convert import cpt, randomize
 from pgmfit.networks.io import load_bn, save_bn
-from pgmfit.nodes.priors import BDeu, Expert, Smoothing
+from pgmfit.nodes.expert import Expert
+from pgmfit.nodes.keep_zeros import KeepZeros
+from pgmfit.nodes.logistic import Logistic
+from pgmfit.nodes.monotone import Monotone
+from pgmfit.nodes.noisy_or import NoisyOr
+from pgmfit.nodes.priors import BDeu, Smoothing
 from pgmfit.prediction.queries import query, sensitivity
 from pgmfit.prediction.sampling import sample
 from pgmfit.prediction.scores import impute, log_likelihood, predict_proba
@@ -41,6 +46,10 @@ __all__ = [
     "Fit",
     "GaussianFit",
     "ImpossibleRowWarning",
+    "KeepZeros",
+    "Logistic",
+    "Monotone",
+    "NoisyOr",
     "PgmfitError",
     "PortabilityWarning",
     "Smoothing",

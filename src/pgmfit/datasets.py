@@ -11,6 +11,7 @@ from pgmfit.networks.io import load_bn
 
 __all__ = [
     "abilities",
+    "admissions",
     "airquality",
     "asia",
     "carcinoma",
@@ -132,6 +133,17 @@ def schools() -> pd.DataFrame:
     (200, 5)
     """
     return pd.read_csv(path("schools.csv"))
+
+
+def admissions() -> pd.DataFrame:
+    """4,526 applications to Berkeley in 1973, as counts in `n`, from Bickel, Hammel and O'Connell (1975).
+
+    Examples
+    --------
+    >>> pf.datasets.admissions().shape
+    (24, 4)
+    """
+    return pd.read_csv(path("admissions.csv"))
 
 
 def penguins() -> pd.DataFrame:

@@ -27,7 +27,7 @@ def test_an_expert_is_matched_by_name(engine):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: pf.Smoothing(-1), lambda: pf.BDeu(np.inf), lambda: pf.Expert(pf.datasets.asia(), {"asia": 1})]
+    "make", [lambda: pf.Smoothing(-1), lambda: pf.BDeu(np.inf), lambda: pf.Expert(pf.datasets.asia(), {"Asia?": 1})]
 )
 def test_bad_priors(make):
     with pytest.raises(pf.PgmfitError):

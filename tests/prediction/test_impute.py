@@ -17,7 +17,7 @@ def test_impossible_rows_are_reported_not_filled():
         assert pf.predict_proba(asia, data, "smoke").isna().all(axis=1).tolist() == [False, True]
     with pytest.warns(pf.ImpossibleRowWarning):
         assert pf.impute(asia, data).isna().sum(axis=1).tolist() == [0, 6]
-    with pytest.raises(pf.PgmfitError, match="fixed tables give probability 0 to row 'odd'"):
+    with pytest.raises(pf.PgmfitError, match=r"fixed tables.* give probability 0 to row 'odd'"):
         pf.fit(asia, data, fixed="either")
 
 

@@ -22,6 +22,12 @@ MAX_XML_ELEMENTS = 1_000_000
 MAX_PARENTS = 60
 """Parents of one node, since an array has at most 64 axes."""
 
+MAX_LOGISTIC_WORK = 2**25
+"""Cells times parameters of a logistic node."""
+
+MAX_MONOTONE_WORK = 2 * 10**10
+"""Cells of a monotone table, times the square of the band of its linear systems."""
+
 MAX_STATES = 32_000
 """States of one variable."""
 

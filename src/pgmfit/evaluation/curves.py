@@ -128,7 +128,7 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
     # KL adds up over families, so each family's counts can be drawn on their own, at a cost free of n.
     chances = [cells / cells.sum() for cells in np.split(family_marginals(truth.network), structure.offsets[1:-1])]
     kept = bn._uncertainty.efficiency() if isinstance(bn, Fit) else None
-    repeats = int(np.clip(12_000 // max(structure.n_parameters, 1), 6, 4000))
+    repeats = int(np.clip(12_000 // max(truth.n_parameters, 1), 6, 4000))
     with progress("Simulating", "sizes") as advance:
 
         def expected(n: int) -> float:
@@ -142,7 +142,7 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
                 total += float(nats(truth.maximise(statistics).model).sum()) / LN2
             return total / repeats
 
-        low, high = 0, int(np.clip(structure.n_parameters / (2 * LN2 * target), 1, MAX_ROWS_NEEDED))
+        low, high = 0, int(np.clip(truth.n_parameters / (2 * LN2 * target), 1, MAX_ROWS_NEEDED))
         if (at_low := expected(low)) <= target:
             return 0
         while (at_high := expected(high)) > target:

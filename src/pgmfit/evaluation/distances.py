@@ -91,7 +91,7 @@ def kl_by_node(p: gum.BayesNet, q: gum.BayesNet, *, base: float = 2) -> pd.Serie
 
 def pair_of(p: gum.BayesNet, q: gum.BayesNet) -> tuple[Network, Network]:
     """Both networks in the first one's order, with the states of hidden variables paired as well as they can be."""
-    first, second = network_model_of(p), network_model_of(q)
+    first, second = network_model_of(p).with_tables(), network_model_of(q).with_tables()
     structure, values = aligned(second.network, first.structure)
     if hidden := first.unlabelled_in_either(second):
         with suppress(TooCostlyError):  # they then stay paired by size

@@ -5,6 +5,7 @@ the factors' tables, then every bucket's messages.
 """
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -84,12 +85,15 @@ class Circuit:
             np.add.at(flows, step.inputs.ravel(), (step.matrices[1] @ (shares * flows[step.messages]).T).ravel())
         return flows[: self.n_cells].copy()
 
-    def maximise(self, plan: Plan, log_tables: Floats, codes: Codes) -> Floats:
-        """Fill the gaps in `codes` with each row's most probable completion; return all values."""
+    def maximise(self, plan: Plan, log_tables: Floats, codes: Codes, summed: Container[int] = ()) -> Floats:
+        """Fill the gaps in `codes` with each row's most probable completion; return all values.
+
+        The `summed` variables are no part of it, and must come first in the plan.
+        """
         values, choices = self._start(log_tables), []
-        for step in self.steps:
+        for bucket, step in zip(plan.buckets, self.steps):
             scores = step.scores(values)
-            values[step.messages] = scores.max(axis=0)
+            values[step.messages] = np.logaddexp.reduce(scores) if bucket.variable in summed else scores.max(axis=0)
             choices.append(scores.argmax(axis=0))
         for bucket, best in zip(plan.buckets[::-1], choices[::-1]):
             messages = bucket.messages

@@ -8,6 +8,7 @@ import numpy as np
 from pgmfit.core.threads import spans, threaded
 from pgmfit.core.types import Codes, Floats, Ints
 from pgmfit.networks.structure import Structure
+from pgmfit.rows.forced import states_of
 
 BLOCK_CELLS = 2**19
 """Codes handled at a time, so that the work stays in the processor's cache."""
@@ -31,10 +32,11 @@ class Locator:
             self._steps.append((np.array([parents[node][j] for node in having]), strides[:, None]))
 
     def cells(self, codes: Codes) -> Ints:
-        """A flat cell per family and row, in no set order of families; `size` where a family has a gap."""
+        """A flat cell per family and row, in no set order of families; `size` for a gap or a forced node."""
         own = codes[self._nodes]
         cells = own + self._offsets
         any_gap = own.min(initial=0) < 0
+        codes = states_of(codes) if any_gap else codes
         for parents, strides in self._steps:
             states = codes[parents]
             cells[: len(parents)] += states * strides
@@ -47,7 +49,10 @@ locator = lru_cache(maxsize=8)(Locator)
 
 
 def sums_by_row(structure: Structure, per_cell: Floats, codes: Codes) -> Floats:
-    """For each row of data, the sum of `per_cell` over its complete families."""
+    """For each row of data, the sum of `per_cell` over its complete families. Gates are left out."""
+    if structure.gates:
+        rest, cells = structure.without_gates
+        return sums_by_row(rest, np.where(rest.cells_of(structure.gates), 0, per_cell[cells]), codes)
     if not len(codes):
         return np.zeros(codes.shape[1])
     padded, find = np.append(per_cell, 0.0), locator(structure).cells

@@ -11,7 +11,8 @@ import pyagrum as gum
 from pgmfit.core.errors import TooCostlyError, listing
 from pgmfit.core.limits import MAX_INFERENCE_CELLS, MAX_QUERY_CELLS
 from pgmfit.core.types import Floats
-from pgmfit.networks.convert import array_of, build
+from pgmfit.networks.convert import build
+from pgmfit.networks.reading import array_of
 from pgmfit.networks.structure import Network, Structure
 
 _CHEAP_CELLS = 2_000_000
@@ -49,6 +50,9 @@ def posterior(network: Network, targets: Members, likelihoods: Mapping[int, Floa
 def family_marginals(network: Network) -> Floats:
     """The probability of every table cell: of its row's parent configuration and its state."""
     structure = network.structure
+    if structure.gates:
+        wide = listing(structure.names[node] for node in structure.gates)
+        raise TooCostlyError(f"This needs the whole table of {wide}, which is noisy and too wide. Use holdout_curve.")
     found = marginals(network, structure.parents)
     weights = np.concatenate([found[parents].ravel() for parents in structure.parents])
     return np.repeat(weights, structure.row_cards) * network.values

@@ -7,7 +7,7 @@ size, and allocates none.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -126,19 +126,20 @@ def plans(
     place: Callable[[int], str],
     *,
     needed: Bools | None = None,
+    first: Container[int] = (),
     last: int | None = None,
     own: Callable[[slice, dict[int, int]], OwnFactors] | None = None,
     ties: tuple[tuple[int, ...], ...] = (),
 ) -> Iterator[tuple[slice, Plan]]:
     """Plans for successive spans of the rows, each within the memory budget.
 
-    `needed` says, per factor and row, which factors count. The variable `last` is summed out last. `own` gives a
+    `needed` says, per factor and row, which factors count. Some variables go `first`, and one `last`. `own` gives a
     span's own factors, given each variable's rank in that order, and `ties` the scopes that those usually have.
     """
     unknown = codes < 0
     variables = tuple(np.flatnonzero(unknown.any(axis=1)).tolist())
     order = list(elimination_order(replace(factors, scopes=factors.scopes + ties), variables)) if variables else []
-    order.sort(key=lambda variable: variable == last)
+    order.sort(key=lambda variable: (variable == last, variable not in first))
     n = codes.shape[1]
     waiting = spans(n, n * _BATCH_GAPS // max(int(np.count_nonzero(unknown)), 1))[::-1]
     while waiting:

@@ -1,16 +1,22 @@
 """Exact answers for rows with gaps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from pgmfit.core.types import Bools, Codes, Floats, Ints, Place
+from pgmfit.inference.chains import Chains
 from pgmfit.inference.circuit import Circuit, roots_of
 from pgmfit.inference.families import logarithm, sums_by_row
+from pgmfit.inference.gated_rows import ChainedRows, chained_rows
+from pgmfit.inference.gates import WholeGates
 from pgmfit.inference.plan import Factors, Plan, compact, plans
 from pgmfit.networks.structure import Network, Structure
+from pgmfit.rows.codes import GAP
+from pgmfit.rows.forced import states_of
 
 
 @dataclass
@@ -37,6 +43,9 @@ class OpenFamilies:
     def nbytes(self) -> int:
         return self.circuit.nbytes + self.roots.nbytes + self.weights.nbytes
 
+    def scaled(self, factor: float) -> "OpenFamilies":
+        return replace(self, weights=self.weights * factor)
+
     def expect(self, log_tables: Floats) -> Floats:
         """The expected count of every table cell, followed by the log-likelihood."""
         conditionals: list[Floats] = []
@@ -55,17 +64,71 @@ class OpenFamilies:
         return np.array([self.circuit.backward(conditionals, self.roots, line) for line in weights @ self.members])
 
 
+@dataclass
+class GatedFamilies:
+    """The same in a network with gates, together with the gates' families that have no gap."""
+
+    whole: WholeGates
+    chains: Chains
+    settled: Any
+    open: OpenFamilies
+    weights: Floats
+    """Of the rows."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.whole.nbytes + 12 * self.settled.nnz + self.open.nbytes + self.weights.nbytes
+
+    def scaled(self, factor: float) -> "GatedFamilies":
+        return replace(self, open=self.open.scaled(factor), weights=self.weights * factor)
+
+    def expect(self, log_tables: Floats) -> Floats:
+        found, own = self.whole.expect(log_tables, self.weights[None])[0], self.chains.log_tables(log_tables)
+        rest = self.open.expect(own)
+        found[:-1] += self._original((rest[:-1] + self.weights @ self.settled)[None], log_tables)[0]
+        found[-1] += rest[-1] + self.weights @ (self.settled @ own)
+        return found
+
+    def by_row(self, log_tables: Floats) -> Floats:
+        own = self.chains.log_tables(log_tables)
+        return self.whole.by_row(log_tables) + self.settled @ own + self.open.by_row(own)
+
+    def counts_under(self, log_tables: Floats, weights: Floats) -> Floats:
+        rest = self.open.counts_under(self.chains.log_tables(log_tables), weights) + weights @ self.settled
+        return self.whole.expect(log_tables, weights)[:, :-1] + self._original(rest, log_tables)
+
+    def _original(self, counts: Floats, log_tables: Floats) -> Floats:
+        return self.chains.original_counts(counts, np.exp(log_tables))
+
+
 def open_families(
     structure: Structure, codes: Codes, weights: Floats, place: Place, *, by_row: bool = False
-) -> Iterator[tuple[slice, OpenFamilies]]:
-    for span, plan in plans(Factors.of(structure), codes, place):
-        yield span, OpenFamilies.of(plan, weights[span], by_row=by_row)
+) -> Iterator[tuple[slice, OpenFamilies | GatedFamilies]]:
+    if not structure.gates:
+        for span, plan in _plans(structure, codes, place):
+            yield span, OpenFamilies.of(plan, weights[span], by_row=by_row)
+        return
+    needed, leaves = np.ones(codes.shape, bool), [*structure.gates.keys() - chain(*structure.parents)]
+    needed[leaves] = codes[leaves] != GAP
+    for span, rows in chained_rows(structure, codes, place, needed):
+        families = OpenFamilies.of(rows.plan, weights[span], by_row=by_row)
+        yield (
+            span,
+            GatedFamilies(WholeGates(structure, codes[:, span]), rows.chains, rows.settled, families, weights[span]),
+        )
 
 
 def log_likelihoods(structure: Structure, tables: Floats, codes: Codes, place: Place) -> Floats:
-    totals = sums_by_row(structure, log_tables := logarithm(tables), codes)
-    if codes.min(initial=0) < 0:
-        for span, plan in plans(Factors.of(structure), codes, place, needed=with_ancestors(structure, codes >= 0)):
+    totals = _of_whole_families(structure, log_tables := logarithm(tables), codes)
+    if codes.min(initial=0) >= 0:
+        return totals
+    needed = with_ancestors(structure, codes >= 0)
+    if structure.gates:
+        for span, rows in chained_rows(structure, codes, place, needed):
+            own = _add_settled(totals[span], rows, log_tables)
+            add_roots(totals[span], rows.plan, Circuit(rows.plan).forward(own))
+    else:
+        for span, plan in _plans(structure, codes, place, needed):
             add_roots(totals[span], plan, Circuit(plan).forward(log_tables))
     return totals
 
@@ -73,12 +136,18 @@ def log_likelihoods(structure: Structure, tables: Floats, codes: Codes, place: P
 def posteriors(network: Network, codes: Codes, target: int, place: Place) -> tuple[Floats, Bools]:
     """Each row's distribution of the target, which must be all gaps; and which rows are impossible."""
     structure, log_tables = network.structure, logarithm(network.values)
-    totals = sums_by_row(structure, log_tables, codes)
     out = np.empty((codes.shape[1], structure.cards[target]))
-    asked = codes >= 0
-    asked[target] = True
-    for span, plan in plans(Factors.of(structure), codes, place, needed=with_ancestors(structure, asked), last=target):
-        out[span] = last_posteriors(plan, log_tables, totals[span])
+    if structure.gates:  # each state in turn leaves whole families whole
+        codes = codes.copy()
+        for codes[target], column in enumerate(out.T):
+            column[:] = log_likelihoods(*network, codes, place)
+        totals: Floats = np.logaddexp.reduce(out, axis=1)
+        out = np.exp(out - np.where(np.isneginf(totals), 0, totals)[:, None])
+    else:
+        totals, asked = sums_by_row(structure, log_tables, codes), codes >= 0
+        asked[target] = True
+        for span, plan in _plans(structure, codes, place, with_ancestors(structure, asked), target):
+            out[span] = last_posteriors(plan, log_tables, totals[span])
     impossible = np.isneginf(totals)
     out[impossible] = np.nan
     return out, impossible
@@ -95,12 +164,17 @@ def last_posteriors(plan: Plan, log_tables: Floats, totals: Floats) -> Floats:
 def completions(network: Network, codes: Codes, place: Place) -> tuple[Codes, Bools]:
     """Each row's jointly most probable completion; and which rows are impossible, and left as they were."""
     structure, log_tables = network.structure, logarithm(network.values)
-    totals = sums_by_row(structure, log_tables, codes)
-    filled = codes.copy()
-    for span, plan in plans(Factors.of(structure), codes, place):
-        add_roots(totals[span], plan, Circuit(plan).maximise(plan, log_tables, filled[:, span]))
+    totals, filled = _of_whole_families(structure, log_tables, codes), states_of(codes).copy()
+    if structure.gates:
+        for span, rows in chained_rows(structure, codes, place, np.ones(codes.shape, bool), links_first=True):
+            own, links = _add_settled(totals[span], rows, log_tables), range(len(codes), len(rows.codes))
+            add_roots(totals[span], rows.plan, Circuit(rows.plan).maximise(rows.plan, own, rows.codes, links))
+            filled[:, span] = rows.codes[: len(codes)]
+    else:
+        for span, plan in _plans(structure, codes, place):
+            add_roots(totals[span], plan, Circuit(plan).maximise(plan, log_tables, filled[:, span]))
     impossible = np.isneginf(totals)
-    return np.where(impossible, codes, filled), impossible
+    return np.where(impossible, states_of(codes), filled), impossible
 
 
 def log_sum_product(factors: Factors, log_tables: Floats) -> float:
@@ -121,3 +195,23 @@ def with_ancestors(structure: Structure, marked: Bools) -> Bools:
         for parent in structure.parents[node]:
             marked[parent] |= marked[node]
     return marked
+
+
+def _plans(
+    structure: Structure, codes: Codes, place: Place, needed: Bools | None = None, last: int | None = None
+) -> Iterator[tuple[slice, Plan]]:
+    """A forced cell is known, and its own table does not count."""
+    if codes.min(initial=0) < GAP:
+        codes, needed = states_of(codes), (codes >= GAP) & (True if needed is None else needed)
+    return plans(Factors.of(structure), codes, place, needed=needed, last=last)
+
+
+def _of_whole_families(structure: Structure, log_tables: Floats, codes: Codes) -> Floats:
+    totals = sums_by_row(structure, log_tables, codes)
+    return totals + WholeGates(structure, codes).by_row(log_tables) if structure.gates else totals
+
+
+def _add_settled(totals: Floats, rows: ChainedRows, log_tables: Floats) -> Floats:
+    """Returns the chains' tables."""
+    totals += rows.settled @ (own := rows.chains.log_tables(log_tables))
+    return own

@@ -60,7 +60,8 @@ class BaseFit(Report):
         Returns
         -------
         DataFrame
-            `parents`, `term`, `estimate`, `standard_error`, `lower` and `upper`. A table's terms are its states. A
+            `parents`, `term`, `estimate`, `standard_error`, `lower` and `upper`. A table's terms are its states,
+            a noisy node's "leak" and its parents, and a logistic node's "intercept" and its parents. A
             regression's are "intercept", its continuous parents and "variance". In an undirected Gaussian model, a
             variable's are its mean, its own entry of the precision matrix, and those with its neighbours.
 
@@ -75,6 +76,8 @@ class BaseFit(Report):
         columns = self._parameters(name, checks.fraction(level, "level"))
         frame = pd.DataFrame(dict(zip(["parents", "term", "estimate", "standard_error", "lower", "upper"], columns)))
         frame.attrs["notes"] = self._notes()
+        if not frame.attrs["notes"] and frame["lower"].isna().any():
+            frame.attrs["notes"] = ["The likelihood has no single, finite maximum in some terms. Fit with a prior."]
         return frame
 
     def draw(self, n: int, *, seed: Seed = 0) -> list[Any]:
@@ -100,7 +103,9 @@ class BaseFit(Report):
         """
         return self._draw(checks.whole(n, "n", 0), checks.generator(seed))
 
-    def update(self, data: Data, *, weights: Any = None, hidden: Any = None, forget: float = 0.0) -> Self:
+    def update(
+        self, data: Data, *, weights: Any = None, hidden: Any = None, forced: Any = None, forget: float = 0.0
+    ) -> Self:
         """A new fit that also knows these rows. It equals one fit to all the rows.
 
         A fit that was saved without its rows with gaps only approximates that, and says so.
@@ -112,6 +117,8 @@ class BaseFit(Report):
             As in `fit`. If that took its weights from a column, the same column is the default.
         hidden : str or list of str, optional
             The variables that are not read from these rows. By default the fit's own; `[]` reads them all.
+        forced : str or dict, optional
+            As in `fit`, for a discrete network. By default the fit's own columns; `{}` if these rows have none.
         forget : float
             The share by which all that came before is discounted first: at 0.1, an earlier case counts as 0.9.
 
@@ -122,9 +129,8 @@ class BaseFit(Report):
         150
         """
         model, kept = self._estimate.model, 1 - checks.fraction(forget, "forget", or_zero=True)
-        new = read_statistics(
-            model.configured(hidden=hidden), data, self._own_weights() if weights is None else weights
-        )
+        reader = model.configured(hidden=hidden, **({} if forced is None else {"forced": forced}))
+        new = read_statistics(reader, data, self._own_weights() if weights is None else weights)
         return self._refitted(model, self._carried(new).scaled(kept) + new, self.converged)
 
     def merge(self, other: Self) -> Self:

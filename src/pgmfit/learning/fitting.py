@@ -11,9 +11,12 @@ from pgmfit.learning.fit import BaseFit
 from pgmfit.learning.model import Model, learn, read_statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.result import Fit
-from pgmfit.networks.convert import as_bn, network_of, structure_of, values_of
+from pgmfit.networks.convert import as_bn
+from pgmfit.networks.declared import is_rule
+from pgmfit.networks.reading import Reading
 from pgmfit.networks.records import Details
-from pgmfit.nodes.model import Nodes
+from pgmfit.networks.structure import Network, checked_network
+from pgmfit.nodes.options import declared_nodes
 from pgmfit.nodes.priors import Prior
 
 
@@ -26,6 +29,8 @@ def fit(
     fixed: Any = None,
     hidden: Any = None,
     models: Any = None,
+    tied: Any = None,
+    forced: Any = None,
     start: gum.BayesNet | None = None,
     starts: int | None = None,
     seed: Seed = 0,
@@ -41,7 +46,8 @@ def fit(
     Parameters
     ----------
     bn : BayesNet or Fit
-        Gives the variables, states and arcs. Its probabilities are read only for `fixed` nodes.
+        Gives the variables, states and arcs. Its probabilities are read only for `fixed` nodes and `KeepZeros`.
+        Its aggregators stay as they are, and its noisy and logit nodes are fitted as such.
     data : table
         A pandas, Arrow, Polars or Dask frame; a text, Parquet, xlsx, ARFF, Stata or SPSS file; a `File`;
         or an iterable of those. Columns and cells are matched by name. It is read once, a chunk at a time.
@@ -56,7 +62,13 @@ def fit(
     hidden : str or list of str, optional
         Variables that were never observed. A column of such a name is not read. A `Fit` knows its own; `[]` overrides.
     models : dict, optional
-        From nodes to node models, for tables of a known shape. docs/contributing.md shows how to write one.
+        From nodes to `NoisyOr`, `Logistic`, `Monotone` or `KeepZeros`, for tables of a known shape; or to None,
+        which makes a declared node a free table.
+    tied : list of lists of str, optional
+        Nodes that share one table. Their parents are matched in the order of their arcs, and states by name.
+    forced : str or dict, optional
+        For rows from experiments: a column whose cell names the variables that were set in that row, or a dict from
+        variables to columns of true and false. A forced cell counts as a parent, never towards its own table.
     start : BayesNet or Fit, optional
         The tables that EM begins from. Hidden states then keep the meaning that it gives them.
     starts : int, optional
@@ -78,23 +90,32 @@ def fit(
     >>> pf.kl(truth, fitted.bn) < 0.01
     True
     """
-    template, for_em = as_bn(bn), {"start": start, "starts": starts, "tol": tol, "max_iter": max_iter}
-    model = model_of(bn, tables=False, prior=prior, fixed=fixed, hidden=hidden, models=models, engine=engine, **for_em)
+    template, for_em = Reading(as_bn(bn)), {"start": start, "starts": starts, "tol": tol, "max_iter": max_iter}
+    model = bn._as_model() if isinstance(bn, Fit) else _model_from(template, tables=False, needed=(fixed, models))
+    model = model.configured(fixed=fixed, models=models).with_wide_gates()
+    model = model.configured(prior=prior, hidden=hidden, tied=tied, forced=forced, engine=engine, **for_em)
     statistics = read_statistics(model, data, weights)
     estimate = learn(model, statistics, checks.generator(seed))
     return Fit(estimate, statistics, Details.of(template), template)
 
 
 def model_of(given: Any, *, tables: bool = True, **options: Any) -> Model:
-    """The model of a network or of any fit, under `fit`'s options. Without `tables`, only fixed ones are read."""
+    """The model of a network or of any fit, under `fit`'s options. Without `tables`, they are about to be learned."""
     if isinstance(given, BaseFit):
         return given._as_model().configured(**options)
+    needed = options.get("fixed"), options.get("models")
+    return _model_from(Reading(as_bn(given)), tables=tables, needed=needed).configured(**options)
+
+
+def _model_from(reading: Reading, *, tables: bool, needed: tuple[Any, Any]) -> NetworkModel:
+    """Without `tables`, they are read only if an option or an aggregator may need them, and are not checked."""
     if tables:
-        structure, values = network_of(given)
+        network = checked_network(*reading.network)
+    elif any(option is not None for option in needed) or any(map(is_rule, reading.declared.values())):
+        network = reading.network
     else:
-        structure = structure_of(given)
-        values = values_of(as_bn(given), structure) if options.get("fixed") is not None else structure.uniform
-    return NetworkModel(Nodes(structure), values).configured(**options)
+        network = Network(reading.structure, reading.structure.uniform)
+    return NetworkModel(declared_nodes(network, reading.declared), network.values)
 
 
 def network_model_of(given: Any, **options: Any) -> NetworkModel:

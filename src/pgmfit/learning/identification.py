@@ -15,7 +15,7 @@ from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.networks.sampling import draw
 from pgmfit.networks.structure import Network
-from pgmfit.nodes.model import Tangent
+from pgmfit.nodes.tangent import Tangent
 
 ROWS_PER_CELL = 25
 """Of the largest table, so that each of its rows shows in the simulated data."""
@@ -68,6 +68,9 @@ def ridges(model: NetworkModel, statistics: Statistics, tangent: Callable[[], Ta
     structure, counts, free = model.structure, statistics.sums, model.nodes.free
     hidden, masks = structure.involving(counts.unobserved) & free, [counts.unobserved]
     suspects = structure.per_cell(structure.table_sums(counts.observed) == 0) & counts.gapped(structure) & free
+    suspects &= hidden | ~structure.cells_of(structure.gates)
+    if model.nodes.tied:  # a table that is tied to one with cases of its own has those
+        hidden, suspects = (model.nodes.pooled(1.0 * cells) == model.nodes.copies for cells in (hidden, suspects))
     if (suspects & ~hidden).any() and suspects.sum() <= MAX_IDENTIFICATION_CELLS:
         patterns = [missing for missing, _ in gap_patterns(statistics)]
         masks = patterns if 0 < len(patterns) <= MOST_PATTERNS else masks
@@ -87,10 +90,10 @@ def _flat_directions(tangent: Tangent, cells: Ints, masks: list[list[int]]) -> F
         codes[missing, first :: len(masks)] = -1
     # Random sums of the rows' slopes span what all of them do.
     slopes = np.zeros((len(cells) + SPARE_SUMS, structure.size))
-    for _, families in open_families(
+    for span, families in open_families(
         structure, codes, np.ones(n), lambda _: "a row with hidden variables", by_row=True
     ):
-        weights = rng.normal(size=(len(slopes), families.members.shape[0]))
+        weights = rng.normal(size=(len(slopes), span.stop - span.start))
         slopes += families.counts_under(logarithm(np.maximum(tangent.tables, _NO_ZERO)), weights) / tangent.roots
     return flat_directions(slopes, cells, basis_of(tangent.project, cells, structure.size))
 

@@ -1,4 +1,4 @@
-"""The rows that a fit keeps: those with gaps, and under survey weights all of them."""
+"""The rows that a fit keeps: those with gaps, and under survey weights or with gates all of them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ import numpy as np
 
 from pgmfit.core.types import Bools, Codes, Floats, Place
 from pgmfit.inference.families import sums_by_row
-from pgmfit.inference.rows import OpenFamilies, open_families
+from pgmfit.inference.rows import GatedFamilies, OpenFamilies, open_families
 from pgmfit.learning.engines import arrays
 from pgmfit.learning.model import Statistics
 from pgmfit.networks.structure import Structure
+from pgmfit.rows.codes import GAP
 
 _NUDGE = 1e-6
 """The step of a finite difference in the log-probabilities."""
@@ -29,7 +30,7 @@ class KeptRows:
     weights: Floats
     squares: Floats | None
     """Under survey weights, their squares; a row that stands for several respondents has the sum."""
-    families: OpenFamilies
+    families: OpenFamilies | GatedFamilies
 
     @property
     def nbytes(self) -> int:
@@ -37,7 +38,7 @@ class KeptRows:
 
     def scaled(self, factor: float) -> "KeptRows":
         squares = None if self.squares is None else self.squares * factor**2
-        families = replace(self.families, weights=self.families.weights * factor)
+        families = self.families.scaled(factor)
         return replace(self, weights=self.weights * factor, squares=squares, families=families)
 
     def expect(self, log_tables: Floats) -> Floats:
@@ -68,7 +69,7 @@ class KeptRows:
         return np.vstack([self.families.counts_under(np.log(self.structure.uniform), lines) + complete, complete[0]])
 
     def patterns(self) -> Patterns:
-        return patterns_of(self.codes < 0, self.weights)
+        return patterns_of(self.codes == GAP, self.weights)
 
 
 def keep_rows(

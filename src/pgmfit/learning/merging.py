@@ -16,9 +16,11 @@ from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
 from pgmfit.networks.structure import Structure, checked_structure
-from pgmfit.nodes.model import Nodes
+from pgmfit.nodes.options import check_nodes
 from pgmfit.nodes.priors import Prior
 from pgmfit.readers.scan import MEMORY_BUDGET, Kept, Spool
+from pgmfit.rows.codes import GAP
+from pgmfit.rows.forced import forced_code, states_of
 
 _MOST_STORES = 3
 
@@ -86,26 +88,38 @@ def together(
         if (all(lost) and any(numbered)) or (lost[1] and numbered[1] and not numbered[0]):
             raise _numbered_apart([name])
     if whole != model.structure:
-        if model.nodes.fixed or model.start is not None:
+        if model.nodes.fixed or model.nodes.zeros or model.start is not None:
             raise PgmfitError(
-                "The other fit has variables or states that this one's fixed or starting tables lack. "
+                "The other fit has variables or states that this one's fixed or starting tables, or its zeros, lack. "
                 "Merge the other way round."
             )
-        model = replace(model, nodes=Nodes(whole, (), model.nodes.models), values=whole.uniform)
+        model = replace(model, nodes=replace(model.nodes, structure=whole), values=whole.uniform)
+        check_nodes(model.nodes)
     hidden = [name for name in absent if whole.index[name] in model.hidden]
     parts = []
     for fit, statistics in ((first, own), (second, others)):
         structure = fit.model.structure
         carried = with_stand_ins(fit, statistics, {*structure.nodes({*absent} & {*structure.names})}, model.prior)
         parts.append(embedded(carried, structure, whole))
+    if (wrong := model.nodes.forbidden & (parts[1].sums.observed > 0)).any():
+        raise model.contradiction(int(wrong.argmax()), "some of the other fit's rows")
     possible, kept = model.possible(), parts[1].kept
     if possible is not None and kept and np.isneginf(kept.sum(methodcaller("expect", logarithm(possible)))[-1]):
-        raise PgmfitError("This fit's fixed tables give probability 0 to some of the other fit's rows. Correct those.")
+        raise PgmfitError(
+            "This fit's fixed tables or kept zeros give probability 0 to some of the other fit's rows. Correct those."
+        )
     return model.configured(prior=model.prior, hidden=hidden), parts[0], parts[1]
 
 
 def union(first: Structure, second: Structure) -> Structure:
     """The structure that holds both. One may lack states, and variables that none of its own depend on."""
+    if first == second:
+        return first
+    if wide := [own.names[node] for own in (first, second) for node in own.gates]:
+        raise PgmfitError(
+            f"Fits with the wide noisy node {quote(wide[0])} can be merged only if they come from one network, with "
+            "the same models. Give every site that network."
+        )
     states = {name: list(labels) for name, labels in zip(first.names, first.states)}
     parents = first.parents_by_name()
     for name, labels, listed in zip(second.names, second.states, second.parents):
@@ -140,13 +154,15 @@ def embedded(statistics: Statistics, own: Structure, whole: Structure) -> Statis
         return flat
 
     gaps, kept = np.full(len(whole.names), statistics.n_rows), Kept()
-    gaps[nodes] = counts.gaps
+    gaps[nodes], forced = counts.gaps, np.zeros(len(whole.names))
+    forced[nodes] = counts.forced
     patterns = [([nodes[i] for i in missing], weight) for missing, weight in counts.patterns]
     rest = statistics.weight - counts.blank_weight - sum(weight for _, weight in patterns)
     if statistics.kept:
         codes, weights, squares = gathered(statistics.kept)
         moved = np.full((len(whole.names), codes.shape[1]), -1, whole.code_type)
-        moved[nodes] = [lookup[line] for lookup, line in zip(states, codes)]
+        moved[nodes] = [lookup[line] for lookup, line in zip(states, states_of(codes))]
+        moved[nodes] = np.where(codes < GAP, forced_code(moved[nodes]), moved[nodes])
         kept = Kept.of(Spool(keep_rows(whole, moved, weights, squares, lambda _: "a kept row")))
         rest -= weights.sum()
     sums = Counts(
@@ -163,6 +179,7 @@ def embedded(statistics: Statistics, own: Structure, whole: Structure) -> Statis
         spread(counts.squares),
         spread(counts.weights),
         spread(counts.observed_squares),
+        forced,
     )
     return replace(statistics, sums=sums, kept=kept, n_open=statistics.n_open or bool(kept and lacking))
 

@@ -1,6 +1,6 @@
 """The discrete Bayesian network as a model."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import methodcaller
@@ -14,7 +14,7 @@ from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Bools, Codes, Floats, Ints, Place
 from pgmfit.inference.divergence import Divergence
-from pgmfit.inference.families import logarithm
+from pgmfit.inference.families import logarithm, sums_by_row
 from pgmfit.inference.rows import completions, log_likelihoods, posteriors
 from pgmfit.learning.em import MAX_ITER, STARTS, TOL, best_run, climb
 from pgmfit.learning.engines import ENGINES, arrays
@@ -22,10 +22,14 @@ from pgmfit.learning.gaps import Counts, NetworkProblem, count_rows
 from pgmfit.learning.model import Estimate, Model, Statistics, WeightedRows
 from pgmfit.networks.align import aligned, tables_like
 from pgmfit.networks.convert import network_of
+from pgmfit.networks.gates import dense
 from pgmfit.networks.sampling import draw, suits_pyagrum
-from pgmfit.networks.structure import Network, Structure, checked_network
-from pgmfit.nodes.model import NodeModel, Nodes
-from pgmfit.nodes.priors import BDeu, Expert, Prior, Smoothing, checked_prior, pseudo_counts
+from pgmfit.networks.structure import Network, Structure
+from pgmfit.nodes.nodes import Nodes
+from pgmfit.nodes.options import configured_nodes, with_wide_gates
+from pgmfit.nodes.priors import BDeu, Prior, Smoothing, checked_prior, pseudo_counts, stated_counts
+from pgmfit.rows.codes import GAP
+from pgmfit.rows.forced import Forced
 from pgmfit.rows.variables import Variables
 
 BATCH_CELLS = 2**18
@@ -50,6 +54,7 @@ class NetworkModel(Model):
     tol: float = TOL
     max_iter: int = MAX_ITER
     engine: str = "numpy"
+    forced: Forced | None = None
 
     samplers = ("pyagrum", "numpy")
     usual_priors = ("auto", Smoothing(0.5), Smoothing(1), BDeu(1), BDeu(10))
@@ -64,55 +69,77 @@ class NetworkModel(Model):
 
     @cached_property
     def variables(self) -> Variables:
-        return Variables(self.structure)
+        return Variables(self.structure, forced=self.forced)
 
     @property
     def n_parameters(self) -> int:
         return self.nodes.n_parameters
 
     def configured(self, **options: Any) -> "NetworkModel":
-        structure = self.structure
+        of_nodes = {name: options.pop(name, None) for name in ("fixed", "models", "tied")}
+        nodes, values = configured_nodes(self.nodes, self.values, **of_nodes)
+        structure = nodes.structure
         readers: dict[str, Callable[[Any], Any]] = {
             "prior": lambda prior: checked_prior(prior, structure),
-            "fixed": structure.nodes,
+            "forced": lambda given: self.forced if given is None else Forced.of(given, structure),
             "hidden": lambda names: self.hidden if names is None else structure.nodes(names),
-            "models": lambda models: self.nodes.models if models is None else _node_models(models, structure),
             "start": lambda bn: None if bn is None else tables_like(network_of(bn), structure, "the starting network"),
             "starts": lambda starts: None if starts is None else checks.whole(starts, "starts"),
             "tol": lambda tol: checks.positive(tol, "tol", or_zero=True),
             "max_iter": lambda steps: checks.whole(steps, "max_iter"),
             "engine": lambda engine: checks.choice(engine, "engine", ["auto", *ENGINES]),
         }
-        given = {name: readers[checks.choice(name, "An option", list(readers))](v) for name, v in options.items()}
-        fixed, models = given.pop("fixed", self.nodes.fixed), given.pop("models", self.nodes.models)
-        nodes = Nodes(structure, fixed, {node: kind for node, kind in models.items() if node not in fixed})
+        given = {
+            name: readers[checks.choice(name, "An option", [*readers, *of_nodes])](v) for name, v in options.items()
+        }
         if len(given.get("hidden", ())) == len(structure.names) > 0:
             raise PgmfitError("Every variable is hidden, so there is nothing to learn from. Leave one out of hidden=.")
-        if fixed:
-            kept = checked_network(structure, np.where(nodes.free, structure.uniform, self.values)).values
-            given["values"] = np.where(nodes.free, self.values, kept)
-        return replace(self, nodes=nodes, **given)
+        return replace(self, nodes=nodes, values=values, **given)
+
+    def with_wide_gates(self) -> "NetworkModel":
+        nodes, values = with_wide_gates(self.nodes, self.values)
+        return replace(self, nodes=nodes, values=values)
 
     def sums(self, rows: WeightedRows, place: Place, *, leading: bool) -> tuple[Counts, int, Iterable[Any]]:
         structure, engine = self.structure, self.engine
         if engine == "auto":  # a second chunk shows that the job is not small
             is_small = leading and suits_pyagrum(structure, rows.rows.shape[1]) and rows.rows.min(initial=0) >= 0
             engine = "pyagrum" if is_small else "numpy"
-        return count_rows(structure, rows, place, engine, self.possible())
+        found = count_rows(structure, rows, place, engine, self.possible())
+        if self.nodes.zeros and (wrong := self.nodes.forbidden & (found[0].observed > 0)).any():
+            first = np.arange(structure.size) == wrong.argmax()
+            falls = sums_by_row(structure, first.astype(float), rows.rows) * (
+                1 if rows.weights is None else rows.weights
+            )
+            raise self.contradiction(int(wrong.argmax()), place(int(np.argmax(falls > 0))))
+        return found
+
+    def contradiction(self, cell: int, where: str) -> PgmfitError:
+        structure = self.structure
+        node = int(np.searchsorted(structure.offsets, cell, side="right")) - 1
+        name, state = (
+            structure.names[node],
+            structure.states[node][(cell - structure.offsets[node]) % structure.cards[node]],
+        )
+        reason = "its aggregator" if node in self.nodes.rules else "a kept zero"
+        return PgmfitError(
+            f"{quote(name)} is {quote(state)} in {where}, but {reason} "
+            f"rules that out for {structure.describe_row(cell)}. Correct the row, or learn the table freely with "
+            f"models={{{name!r}: None}}."
+        )
 
     def possible(self) -> Floats | None:
-        """Tables that have the fixed ones' zeros and no others; None if there are none."""
-        free = self.nodes.free
-        return (
-            np.where(free, self.structure.uniform, self.values)
-            if self.nodes.fixed and not self.values[~free].all()
-            else None
-        )
+        """Tables that have the fixed and the kept zeros and no others; None if there are none."""
+        if not (self.nodes.fixed or self.nodes.zeros):
+            return None
+        tables = np.where(self.nodes.learned, self.structure.uniform * self.nodes.free, self.values)
+        return None if tables.all() else tables
 
     def growing_statistics(self, rows: WeightedRows, sizes: Ints) -> Iterator[Statistics]:
         """Complete rows are counted once, and many sizes are estimated as one batch."""
         codes = rows.rows
-        if self.engine != "numpy" or rows.weights is not None or codes[:, : sizes[-1]].min() < 0:
+        is_plain = self.engine == "numpy" and not (self.structure.gates or self.nodes.zeros)
+        if not is_plain or rows.weights is not None or codes[:, : sizes[-1]].min() < 0:
             yield from super().growing_statistics(rows, sizes)
             return
         so_far, done = np.zeros(self.structure.size), 0
@@ -129,9 +156,9 @@ class NetworkModel(Model):
         """What the prior adds to each cell, in cases."""
         structure, counts, complete = self.structure, statistics.sums, None
         if counts.missed or counts.unobserved:
-            telling = max(statistics.weight - counts.blank_weight, 1e-300)
+            telling = np.maximum(statistics.weight - counts.blank_weight - counts.forced, 1e-300)
             complete = structure.per_cell(structure.table_sums(counts.observed) / telling)
-        return pseudo_counts(self.prior, structure, counts.observed / counts.units(structure).of_cells(), complete)
+        return pseudo_counts(self.prior, self.nodes, counts.observed / counts.units(structure).of_cells(), complete)
 
     def known_and_pseudo_counts(self, statistics: Statistics) -> tuple[Floats, Floats]:
         counts: Counts = statistics.sums
@@ -161,7 +188,7 @@ class NetworkModel(Model):
         )
         start = self.nodes.maximise(0.99 * self.values + 0.01 * self.structure.uniform, self.values)
         with progress("Measuring uncertainty", "steps") as advance:
-            return climb(problem, start, TOL, MAX_ITER, advance).best.expected
+            return climb(problem, problem.with_likeliest_gates(start), TOL, MAX_ITER, advance).best.expected
 
     def greatest_log_likelihood(self, statistics: Statistics) -> float:
         """The maximum with no prior. EM begins at this model, and under hidden variables at random too."""
@@ -170,27 +197,36 @@ class NetworkModel(Model):
             return float(logarithm(self.nodes.maximise(counts, self.values)[counts > 0]) @ counts[counts > 0])
         tol = min(_LIKELIHOOD_TOL * max(self.n_parameters, 1) / statistics.weight, _LIKELIHOOD_TOL)
         starts = (self.starts or STARTS) if statistics.sums.unobserved and self.prior is not None else None
-        plain = replace(self, prior=None, start=self.values, starts=starts, tol=tol, max_iter=_LIKELIHOOD_STEPS)
-        tables = best_run(plain.problem(statistics, rng := checks.generator(0)), rng).best.improved
+        plain = replace(self, prior=None, starts=starts, tol=tol, max_iter=_LIKELIHOOD_STEPS)
+        problem = plain.problem(statistics, rng := checks.generator(0))
+        problem.model = replace(plain, start=problem.with_likeliest_gates(self.values))
+        tables = best_run(problem, rng).best.improved
         log_tables = logarithm(tables)
         return float(
             log_tables[counts > 0] @ counts[counts > 0] + statistics.kept.sum(methodcaller("expect", log_tables))[-1]
         )
 
     def exchangeable(self, counts: Counts) -> dict[int, list[int]]:
-        """Per node, the states that nothing tells apart: no row shows them, and nothing that was given names them."""
-        structure, found = self.structure, {}
-        named = {member for node in (*self.nodes.fixed, *self.nodes.models) for member in structure.families[node]}
-        for node in np.flatnonzero(counts.gaps).tolist() if not isinstance(self.prior, Expert) else ():
-            unseen = np.flatnonzero(~structure.rows(counts.observed, node).any(axis=0)).tolist()
-            unseen = [state for state in unseen if (node, state) not in counts.seen_beside_gaps]
-            if len(unseen) > 1 and node not in named:
-                found[node] = unseen
-        return found
+        """Per node, the states that could be swapped on their own: nothing tells them apart, and no tie binds them."""
+        bound = {member for group in self.nodes.tied for node in group for member in self.structure.families[node]}
+        return {node: states for node, states in self._unnamed(counts).items() if node not in bound}
 
     def has_numbered(self, node: int, counts: Counts) -> bool:
         """Whether EM alone has decided which of a variable's states is which."""
-        return self.start is None and node in self.exchangeable(counts)
+        return self.start is None and node in self._unnamed(counts)
+
+    def _unnamed(self, counts: Counts) -> dict[int, list[int]]:
+        """Per node, the states that no row shows, and that nothing that was given names."""
+        structure, nodes, found = self.structure, self.nodes, {}
+        stated = np.flatnonzero(structure.table_sums(stated_counts(self.prior, nodes)[1].astype(float))).tolist()
+        naming = [*nodes.fixed, *nodes.rules, *structure.gates, *stated]
+        naming += [node for node, kind in nodes.models.items() if kind.names_states]
+        named = {member for node in naming for member in structure.families[node]}
+        for node in sorted({*np.flatnonzero(counts.gaps).tolist()} - named):
+            unseen = np.flatnonzero(~structure.rows(counts.observed, node).any(axis=0)).tolist()
+            if len(unseen := [state for state in unseen if (node, state) not in counts.seen_beside_gaps]) > 1:
+                found[node] = unseen
+        return found
 
     def log_likelihoods(self, rows: Codes, place: Place) -> Floats:
         return log_likelihoods(self.structure, self.values, rows, place)
@@ -209,7 +245,10 @@ class NetworkModel(Model):
         return mean
 
     def predictions(self, rows: Codes, node: int, place: Place) -> tuple[Floats, Bools]:
-        return posteriors(self.network, rows, node, place)
+        forced, rows[node] = rows[node] < GAP, GAP
+        values, impossible = posteriors(self.network, rows, node, place)
+        values[forced] = np.nan
+        return values, impossible & ~forced
 
     def completions(self, rows: Codes, place: Place) -> tuple[Codes, Bools]:
         return completions(self.network, rows, place)
@@ -225,16 +264,18 @@ class NetworkModel(Model):
         return lambda other: np.maximum(terms(other).sum(axis=-1), 0.0)
 
     def divergence_by_node(self, like: "NetworkModel") -> Callable[["NetworkModel"], Floats]:
+        if self.structure.gates or like.structure.gates:
+            terms = self.with_tables().divergence_by_node(like.with_tables())
+            return lambda other: terms(other.with_tables())
         structure, cells = aligned(Network(like.structure, np.arange(like.structure.size, dtype=float)), self.structure)
         order = slice(None) if like.structure == self.structure else cells.astype(np.intp)
         divergence, unlabelled = Divergence(self.network, structure), self.unlabelled_in_either(like)
         return lambda other: divergence.by_node(divergence.matched(other.values[..., order], unlabelled))
 
+    def with_tables(self) -> "NetworkModel":
+        """The distribution alone, with a table for every gate."""
+        structure, values = dense(self.network)
+        return NetworkModel(Nodes(structure), values, unlabelled=self.unlabelled)
+
     def unlabelled_in_either(self, other: "NetworkModel") -> tuple[int, ...]:
         return self.structure.nodes([model.structure.names[i] for model in (self, other) for i in model.unlabelled])
-
-
-def _node_models(models: Any, structure: Structure) -> dict[int, NodeModel]:
-    if not isinstance(models, Mapping) or not all(isinstance(kind, NodeModel) for kind in models.values()):
-        raise PgmfitError(f"models must be a dict from nodes to node models, not {quote(models)}.")
-    return {structure.node(name): kind for name, kind in models.items()}

@@ -13,11 +13,11 @@ from pgmfit.core.errors import PgmfitError, TooCostlyError, listing, quote
 from pgmfit.core.limits import MAX_INFERENCE_CELLS, MAX_QUERY_STATES
 from pgmfit.core.threads import spans
 from pgmfit.core.types import Floats
-from pgmfit.inference.conditional import Conditional, intervened
+from pgmfit.inference.conditional import Conditional, GatedConditional, intervened
 from pgmfit.inference.marginals import posterior
 from pgmfit.learning.uncertainty import KEEP_ROWS, Uncertainty
 from pgmfit.networks.structure import Network, Structure
-from pgmfit.nodes.model import Tangent
+from pgmfit.nodes.tangent import Tangent
 from pgmfit.rows.codes import state_named
 
 _TOO_COSTLY = f"its slopes need over {MAX_INFERENCE_CELLS:,} cells. Query some of the fit's draws, and take quantiles."
@@ -43,7 +43,8 @@ class Question:
         self._index = joint_states(structure, self._targets)
         self._evidence, self._forced, self._facts = evidence, forced, {**do, **given}
         try:
-            self._conditional: Conditional | None = Conditional(structure, self._targets, evidence, forced)
+            kind = GatedConditional if structure.gates else Conditional
+            self._conditional: Conditional | None = kind(structure, self._targets, evidence, forced)
         except TooCostlyError:
             self._conditional = None
 
@@ -110,7 +111,7 @@ class Question:
         def at(tangent: Tangent, states: range) -> tuple[Floats, Floats]:
             means, slopes = conditional.slopes(tangent.tables, states)
             # A Dirichlet's variance has its total plus one case below the line.
-            shrunk = np.sqrt(tangent.totals / (tangent.totals + uncertainty.units))
+            shrunk = np.sqrt(tangent.pooled_totals / (tangent.pooled_totals + uncertainty.units * ~model.nodes.shaped))
             return means, tangent.project(slopes / tangent.roots) * shrunk
 
         with progress("Measuring uncertainty", "states", conditional.size) as advance:

@@ -12,10 +12,12 @@ from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.table_information import ROOT_DIGITS
 from pgmfit.learning.uncertainty import Measured
 from pgmfit.networks.records import Details, from_record, to_record
-from pgmfit.networks.structure import Structure, checked_network
-from pgmfit.nodes.model import NodeModel, Nodes
+from pgmfit.networks.structure import Network, Structure, checked_network
+from pgmfit.nodes.model import NodeKind
+from pgmfit.nodes.options import declared_nodes
 from pgmfit.nodes.priors import prior_from_record, prior_record
 from pgmfit.readers.scan import Kept, Spool
+from pgmfit.rows.forced import states_of
 
 Record = dict[str, Any]
 
@@ -28,6 +30,9 @@ def model_record(model: NetworkModel, details: Details) -> Record:
         "fixed": [names[node] for node in model.nodes.fixed],
         "hidden": [names[node] for node in model.hidden],
         "models": {names[node]: [type(kind).__name__, vars(kind)] for node, kind in model.nodes.models.items()},
+        "zeros": {names[node]: np.flatnonzero(cells) for node, cells in model.nodes.zeros.items()},
+        "tied": [[names[node] for node in group] for group in model.nodes.tied],
+        "forced": model.forced and model.forced.given,
         "started": model.start is not None,
         "starts": model.starts,
         "tol": model.tol,
@@ -38,16 +43,22 @@ def model_record(model: NetworkModel, details: Details) -> Record:
 def model_from(record: Record) -> tuple[NetworkModel, Details]:
     (structure, tables), details = from_record(record["network"])
     checked_network(structure, tables)
-    if unknown := [kind for kind, _ in record["models"].values() if kind not in NodeModel.kinds]:
+    if unknown := [kind for kind, _ in record["models"].values() if kind not in NodeKind.kinds]:
         raise UnknownModelError(
             f"The fit uses the node model {quote(unknown[0])}. Import its class, then open it again."
         )
-    model = NetworkModel(Nodes(structure), tables).configured(
+    model = NetworkModel(declared_nodes(Network(structure, tables), details.declared), tables).configured(
+        models={name: NodeKind.kinds[kind](**fields) for name, (kind, fields) in record["models"].items()}
+    )
+    # Without a prior the fitted tables may have more zeros than were kept.
+    kept = {structure.node(name): cells for name, cells in record.get("zeros", {}).items()}
+    zeros = {node: np.isin(np.arange(structure.sizes[node]), cells) for node, cells in kept.items()}
+    model = replace(model, nodes=replace(model.nodes, zeros=zeros)).configured(
         prior=prior_from_record(record["prior"]),
-        models={name: NodeModel.kinds[kind](**fields) for name, (kind, fields) in record["models"].items()},
+        **{key: record.get(key) for key in ("tied", "forced")},
         **{key: record[key] for key in ("fixed", "hidden", "starts", "tol", "max_iter")},
     )
-    return replace(model, start=tables if record["started"] else None), details
+    return replace(model, values=tables, start=tables if record["started"] else None), details
 
 
 def counts_record(counts: Counts) -> Record:
@@ -61,6 +72,7 @@ def counts_record(counts: Counts) -> Record:
         "gap_patterns": counts.patterns,
         "missed": sorted(counts.missed),
         "never_shown": sorted(counts.never_shown),
+        "forced_weights": counts.forced,
         "survey_sums": np.array(survey_sums) if np.any(counts.weights) else None,
     }
 
@@ -80,6 +92,7 @@ def counts_from(record: Record, structure: Structure) -> Counts:
         squares=squares,
         weights=weights,
         observed_squares=observed_squares,
+        forced=np.array(record.get("forced_weights", 0), float),
     )
 
 
@@ -113,7 +126,7 @@ def rows_record(kept: Kept) -> Record:
 
 def rows_from(record: Record, structure: Structure) -> Kept:
     codes = np.array(record["codes"], structure.code_type).reshape(-1, len(structure.names))
-    if (codes < -1).any() or (codes >= structure.cards).any():
+    if (states_of(codes) >= structure.cards).any():
         raise ValueError("a row names a state that the network does not have")
     squares = None if record["squares"] is None else np.array(record["squares"], float)
     rows = keep_rows(structure, codes.T.copy(), np.array(record["weights"], float), squares, lambda _: "a saved row")

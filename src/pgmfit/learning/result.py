@@ -26,10 +26,13 @@ from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.questions import Question
 from pgmfit.learning.summaries import WEAK_BELOW
 from pgmfit.learning.uncertainty import Measured, Uncertainty
-from pgmfit.networks.convert import copy_with, filled_copy, labelled, network_of
+from pgmfit.networks.convert import copy_with, filled_copy, labelled
+from pgmfit.networks.reading import Reading
 from pgmfit.networks.records import Details
-from pgmfit.nodes.model import Nodes
+from pgmfit.networks.structure import Network, checked_network
+from pgmfit.nodes.options import declarations, declared_nodes
 from pgmfit.nodes.priors import Prior, prior_words
+from pgmfit.rows.codes import GAP
 
 _WEAKEST_SHOWN = 3
 
@@ -72,14 +75,17 @@ class Fit(BaseFit):
     _kind = "network"
 
     def __init__(
-        self, estimate: Estimate, statistics: Statistics, details: Details, template: gum.BayesNet | None = None
+        self, estimate: Estimate, statistics: Statistics, details: Details, template: Reading | None = None
     ) -> None:
         model: NetworkModel = replace(estimate.model, engine="numpy")
         model = replace(model, hidden=tuple(node for node in model.hidden if node in statistics.sums.never_shown))
         super().__init__(replace(estimate, model=model), statistics)
+        details = details._replace(declared=declarations(model.nodes, details.declared))
         self._model, self._structure, self._details = model, model.structure, details
         self._uncertainty = Uncertainty(model, statistics.scaled(statistics.scale), estimate.expected)
-        self.bn = details.build(model.network) if template is None else copy_with(template, model.network)
+        self.bn = (
+            details.build(model.network) if template is None else copy_with(template, model.network, details.declared)
+        )
         self.engine: str = statistics.sums.engine
         self.prior: Prior = model.prior
         self.hidden = tuple(model.structure.names[node] for node in model.hidden)
@@ -88,7 +94,7 @@ class Fit(BaseFit):
     @cached_property
     def log_likelihood(self) -> float:
         statistics = self._uncertainty.statistics
-        has_lost_gaps = statistics.rows_lost and statistics.sums.missed
+        has_lost_gaps = statistics.rows_lost and (statistics.sums.missed or self._structure.gates)
         return math.nan if has_lost_gaps else self._model.greatest_log_likelihood(statistics)
 
     def counts(self, name: str) -> pd.DataFrame:
@@ -101,7 +107,8 @@ class Fit(BaseFit):
         Returns
         -------
         DataFrame
-            In cases, weighted, without the prior. With gaps they are EM's expected counts.
+            In cases, weighted, without the prior. With gaps they are EM's expected counts. A noisy node with
+            over 4,096 cells has a row per cause, with the cases that it is expected to have brought to each state.
 
         Examples
         --------
@@ -144,12 +151,16 @@ class Fit(BaseFit):
 
     def _as_model(self) -> NetworkModel:
         """It is read from `bn`, which the user may have changed."""
-        structure, values = network_of(self.bn)
-        own, swappable = self._model, self._model.exchangeable(self._statistics.sums)
+        reading, own = Reading(self.bn), self._model
+        structure, values = network = checked_network(*reading.network)
+        forced = own.forced and replace(own.forced, required=False)
         if structure != own.structure:
-            return NetworkModel(Nodes(structure), values, hidden=structure.nodes({*self.hidden} & {*structure.names}))
+            hidden = structure.nodes({*self.hidden} & {*structure.names})
+            return NetworkModel(declared_nodes(network, reading.declared), values, hidden=hidden)
+        swappable, declared = own.exchangeable(self._statistics.sums), declared_nodes(network, reading.declared)
         unlabelled = tuple(node for node in self._statistics.sums.unobserved if node in swappable)
-        return NetworkModel(Nodes(structure, (), own.nodes.models), values, hidden=own.hidden, unlabelled=unlabelled)
+        nodes = replace(own.nodes, fixed=(), models={**declared.models, **own.nodes.models})
+        return NetworkModel(nodes, values, hidden=own.hidden, unlabelled=unlabelled, forced=forced)
 
     def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
         return summaries.parameters(self._uncertainty, self._structure.node(name), level)
@@ -157,11 +168,11 @@ class Fit(BaseFit):
     def _draw(self, n: int, rng: np.random.Generator) -> list[gum.BayesNet]:
         if n * self._structure.size > MAX_DRAWN_CELLS:
             raise PgmfitError(f"{n:,} draws pass the limit of {MAX_DRAWN_CELLS:,} probabilities. Take fewer at a time.")
+        drawn = drawn_tables(self._uncertainty, n, rng) if n else ()
+        if self._details.declared or self._structure.gates:
+            return [self._details.build(Network(self._structure, tables)) for tables in drawn]
         template = self._details.build(self._model.network)
-        return [
-            filled_copy(template, self._structure, tables)
-            for tables in (drawn_tables(self._uncertainty, n, rng) if n else ())
-        ]
+        return [filled_copy(template, self._structure, tables) for tables in drawn]
 
     def _answer(
         self, targets: Sequence[Any], given: Mapping[Any, Any], do: Mapping[Any, Any], level: float
@@ -206,9 +217,8 @@ class Fit(BaseFit):
         estimate, statistics = cls._parts(record, model, records.counts_from(record, model.structure), expected)
         if record["rows"] is not None:
             kept = records.rows_from(record["rows"], model.structure)
-            statistics = replace(
-                statistics, kept=kept, n_open=sum(int((item.codes < 0).any(axis=0).sum()) for item in kept)
-            )
+            are_open = [(item.codes == GAP).any(axis=0) | bool(model.structure.gates) for item in kept]
+            statistics = replace(statistics, kept=kept, n_open=int(sum(map(np.count_nonzero, are_open))))
         fit = cls(estimate, statistics, details)
         fit._uncertainty.known = records.measured_from(record)
         if record["log_likelihood"] is not None:
@@ -219,7 +229,7 @@ class Fit(BaseFit):
     def _counts(self) -> Floats:
         """EM's counts, and the fit's own expectation for the cases that told a table nothing."""
         structure, weight, counts = self._structure, self._uncertainty.statistics.weight, self._uncertainty.counts
-        silent = weight - structure.table_sums(counts)
+        silent = weight - self._uncertainty.statistics.sums.forced - structure.table_sums(counts)
         if silent.max() > 1e-9 * weight:
             with suppress(TooCostlyError):
                 return counts + structure.per_cell(np.maximum(silent, 0)) * family_marginals(self._model.network)
@@ -236,6 +246,7 @@ class Fit(BaseFit):
         ]
         if unobserved:
             lines.append(("hidden", listing(names[node] for node in unobserved)))
+        lines += summaries.knowledge(self._model.nodes, self._uncertainty.statistics.sums)
         lines.append(("convergence", self._convergence("no EM needed" if gaps else "exact, no EM needed")))
         lines += self._weak_lines() + [("note", note) for note in self._uncertainty.notes()]
         title = f"Fit of {counted(len(names), 'node')}, {counted(self._model.n_parameters, 'parameter')}"
@@ -243,12 +254,15 @@ class Fit(BaseFit):
 
     def _weak_lines(self) -> list[tuple[str, str]]:
         structure = self._structure
-        rows = structure.row_starts[self._model.nodes.free[structure.row_starts]]
+        rows = structure.row_starts[summaries.could_be_weak(self._model.nodes)[structure.row_starts]]
         support = summaries.support(self._uncertainty)[rows]
         n_weak = np.count_nonzero(support < WEAK_BELOW)
         text = f"{n_weak:,} of {len(rows):,} table rows have fewer than {WEAK_BELOW} cases"
-        if unseen := np.count_nonzero(structure.row_totals(self._estimate.expected)[rows] == 0):
-            text += f"; {unseen:,} unseen, so {'uniform' if self.prior is None else 'set by the prior'}"
+        if unseen := np.count_nonzero(
+            structure.row_totals(self._model.nodes.pooled(self._estimate.expected))[rows] == 0
+        ):
+            without_prior = "not set by their own data" if self._model.nodes.models else "uniform"
+            text += f"; {unseen:,} unseen, so {without_prior if self.prior is None else 'set by the prior'}"
         weakest = np.argsort(support, kind="stable")[:_WEAKEST_SHOWN]
         return [("weak rows", text)] + [
             ("" if rank else "weakest", f"{structure.describe_row(rows[i])} ({counted(support[i], 'case')})")

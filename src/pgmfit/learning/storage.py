@@ -13,6 +13,7 @@ from pgmfit.core.errors import ConvergenceWarning, PgmfitError, UnknownModelErro
 from pgmfit.learning.kept import MOST_PATTERNS
 from pgmfit.networks.records import from_record, to_record
 from pgmfit.networks.structure import Network, Structure
+from pgmfit.nodes.nodes import Nodes
 from pgmfit.nodes.priors import prior_from_record, pseudo_counts
 
 T = TypeVar("T")
@@ -98,7 +99,9 @@ def _from_version_1(record: dict[str, Any], origin: str) -> dict[str, Any]:
             record |= {"converged": False, "effective_cases": None, "log_likelihood": "nan"}
         elif prior != "auto":
             is_fixed = structure.per_cell([name in record["fixed"] for name in structure.names])
-            right = np.where(is_fixed, tables, structure.normalised(counts + pseudo_counts(prior, structure, counts)))
+            right = np.where(
+                is_fixed, tables, structure.normalised(counts + pseudo_counts(prior, Nodes(structure), counts))
+            )
             if not np.allclose(right, tables, rtol=0, atol=1e-12):
                 record["network"] = to_record(Network(structure, right), details)
     return record

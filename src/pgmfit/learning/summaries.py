@@ -1,5 +1,6 @@
 """A network fit's probabilities and parameters as frames, with their intervals."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -8,25 +9,51 @@ import numpy as np
 import pandas as pd
 
 from pgmfit.core import checks
-from pgmfit.core.errors import PgmfitError, quote
-from pgmfit.core.types import Floats
+from pgmfit.core.errors import PgmfitError, listing, quote
+from pgmfit.core.types import Bools, Floats
+from pgmfit.learning.gaps import Counts
 from pgmfit.learning.uncertainty import Uncertainty
 from pgmfit.networks.structure import Structure
+from pgmfit.nodes.model import LEAST_COUNT
+from pgmfit.nodes.nodes import Nodes
+from pgmfit.nodes.noisy_or import terms_of
 from pgmfit.rows.codes import state_named
 
 WEAK_BELOW = 5
 """A table row with fewer cases than this is weak."""
+_NO_MAXIMUM = 1000
+"""A standard error above this comes from `Uncertainty.at_maximum`'s trace of a prior alone."""
 
 
 def support(uncertainty: Uncertainty) -> Floats:
     """Per cell, the complete cases in its row; expected ones in a family with a hidden variable."""
     structure, counts = uncertainty.model.structure, uncertainty.statistics.sums
-    cells = np.where(structure.involving(counts.unobserved), uncertainty.counts, counts.observed)
-    return structure.row_totals(cells) / uncertainty.units
+    unseen = structure.involving(counts.unobserved) | structure.cells_of(structure.gates)
+    cells = np.where(unseen, uncertainty.counts, counts.observed)
+    return uncertainty.model.nodes.pooled(structure.row_totals(cells) / uncertainty.units)
+
+
+def could_be_weak(nodes: Nodes) -> Bools:
+    """The cells of the rows that depend on their own cases."""
+    return nodes.learned & ~nodes.shaped & ~(nodes.forbidden.any() & (nodes.structure.row_totals(1.0 * nodes.free) < 2))
+
+
+def knowledge(nodes: Nodes, counts: Counts) -> list[tuple[str, str]]:
+    """For a fit's report: what was known of its nodes."""
+    names, kinds = nodes.structure.names, defaultdict(list)
+    for node, kind in nodes.models.items():
+        kinds[type(kind).__name__].append(node)
+    kinds["NoisyOr"] += nodes.structure.gates
+    kinds["aggregators"] += nodes.rules
+    kinds["forced"] += np.flatnonzero(counts.forced).tolist()
+    lines = [(title, listing(names[node] for node in sorted(own))) for title, own in kinds.items() if own]
+    return lines + [("tied", listing(names[node] for node in group)) for group in nodes.tied[:5]]
 
 
 def conditions(structure: Structure, node: int) -> list[str]:
     """Each row of a table, as 'A=yes, B=no'."""
+    if causes := structure.gates.get(node):
+        return causes.labels(structure.family(node))
     levels = [[f"{structure.names[p]}={label}" for label in structure.states[p]] for p in structure.parents[node]]
     return [", ".join(parts) for parts in product(*levels)]
 
@@ -48,7 +75,7 @@ def summary(uncertainty: Uncertainty, counts: Floats, level: float, nodes: Seque
             "support": cases,
             "lower": lower,
             "upper": upper,
-            "weak": (cases < WEAK_BELOW) & model.nodes.free[cells],
+            "weak": (cases < WEAK_BELOW) & could_be_weak(model.nodes)[cells],
         }
     )
     if given is not None:
@@ -65,8 +92,9 @@ def _rows_where(structure: Structure, nodes: Sequence[int], given: Any) -> np.nd
     }
     parts = []
     for node in nodes:
-        chosen = np.full(structure.shapes[node], wanted.keys() <= set(structure.parents[node]))
-        for parent, states in zip(structure.parents[node], np.indices(chosen.shape, sparse=True)):
+        parents = () if node in structure.gates else structure.parents[node]
+        chosen = np.full(structure.shapes[node], wanted.keys() <= set(parents))
+        for parent, states in zip(parents, np.indices(chosen.shape, sparse=True)):
             chosen &= np.isin(states, wanted[parent]) if parent in wanted else True
         parts.append(chosen.ravel())
     if not any(part.any() for part in parts):
@@ -76,8 +104,11 @@ def _rows_where(structure: Structure, nodes: Sequence[int], given: Any) -> np.nd
 
 def parameters(uncertainty: Uncertainty, node: int, level: float) -> tuple[Any, ...]:
     model, structure = uncertainty.model, uncertainty.model.structure
-    if node in model.nodes.models:
+    if node in model.nodes.parametric:
         return _of_a_node_model(uncertainty, node, level)
+    if causes := structure.gates.get(node):
+        cells = causes.rising(structure.table(np.arange(structure.size), node))[:, 1:].ravel()
+        return *terms_of(causes, structure.family(node)), model.values[cells], *uncertainty.cell_intervals(level, cells)
     cells, rows = (
         np.arange(*structure.offsets[node : node + 2]),
         np.repeat(conditions(structure, node), structure.cards[node]),
@@ -93,12 +124,17 @@ def parameters(uncertainty: Uncertainty, node: int, level: float) -> tuple[Any, 
 def _of_a_node_model(uncertainty: Uncertainty, node: int, level: float) -> tuple[Any, ...]:
     from scipy.special import ndtri
 
-    model, tangent, span = uncertainty.model, uncertainty.near_estimate.tangent, uncertainty.model.structure.span(node)
-    kind, family = model.nodes.models[node], model.nodes.family(node)
-    estimates = kind.maximise(family, model.structure.table(model.values * tangent.totals, node))
-    slopes = np.zeros((len(estimates), model.structure.size))
-    slopes[:, span] = np.linalg.pinv(tangent.jacobians[node])
+    model, structure = uncertainty.model, uncertainty.model.structure
+    kind, family = model.nodes.parametric[node], structure.family(node)
+    is_maximum = model.prior is None and kind.is_unbounded
+    tangent = (uncertainty.at_maximum if is_maximum else uncertainty.near_estimate).tangent
+    counts = model.nodes.pooled(uncertainty.counts + model.known_and_pseudo_counts(uncertainty.statistics)[1])
+    if uncertainty.statistics.n_open or uncertainty.statistics.rows_lost:  # the counts are then a step behind
+        counts = model.values * structure.row_totals(counts)
+    estimates, slopes = kind.maximise(family, structure.table(counts, node) + LEAST_COUNT), tangent.slopes(node)
     errors = np.sqrt(uncertainty.variances(slopes).sum(axis=1))
     errors[list(map(uncertainty.ridges.bear_on, slopes))] = np.nan
-    reach = ndtri(0.5 + level / 2) * errors
-    return "", kind.terms(family), estimates, errors, estimates - reach, estimates + reach
+    errors[(errors > _NO_MAXIMUM) & is_maximum] = np.nan
+    lower, upper = kind.bounds(tangent.parameters[node], ndtri(0.5 + level / 2) * errors)
+    found = estimates, errors, np.minimum(lower, estimates), np.maximum(upper, estimates)
+    return kind.conditions(family), kind.terms(family), *found

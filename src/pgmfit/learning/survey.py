@@ -46,7 +46,12 @@ class Units:
         structure = self.structure
         lowered = self._lowered(np.full(structure.size, self.squares.sum() / self.weights.sum()))
         by_state = [lowered[start : start + card] for start, card in zip(structure.offsets, structure.cards)]
-        least = [reduce(np.minimum.outer, [by_state[node] for node in family]) for family in structure.families]
+        least = [
+            np.broadcast_to(by_state[node], structure.shapes[node])
+            if node in structure.gates
+            else reduce(np.minimum.outer, [by_state[member] for member in family])
+            for node, family in enumerate(structure.families)
+        ]
         return np.maximum(self.of_cells(), np.concatenate(least, axis=None))
 
     def _lowered(self, units: Floats) -> Floats:

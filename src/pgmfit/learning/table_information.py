@@ -11,7 +11,7 @@ from pgmfit.inference.families import logarithm
 from pgmfit.learning.information import BATCH_CELLS, PROBES, Information
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.survey import effective_cases
-from pgmfit.nodes.model import Tangent
+from pgmfit.nodes.tangent import Tangent
 
 ROOT_DIGITS = 4
 

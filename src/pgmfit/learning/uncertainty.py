@@ -14,13 +14,15 @@ from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.survey import effective_cases
 from pgmfit.learning.table_information import ROOT_DIGITS, TableInformation
-from pgmfit.nodes.model import Tangent
-from pgmfit.nodes.priors import given_counts
+from pgmfit.nodes.priors import stated_counts
+from pgmfit.nodes.tangent import Tangent
 
 JEFFREYS = 0.5
 KEEP_ROWS = "Keep a fit's rows with save(path, rows=True)."
 
 _NEXT_TO_NOTHING = 1e-4
+_TRACE = 1e-9
+"""In every cell of a node model, whose rows need a weight even where they have neither cases nor a prior."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,12 @@ class Uncertainty:
     @cached_property
     def near_estimate(self) -> Reference:
         """Under Jeffreys' prior, with no further EM."""
-        return self._reference(self._given + JEFFREYS, self.counts)
+        return self._reference(self._given + self._spread(JEFFREYS), self.counts)
+
+    @cached_property
+    def at_maximum(self) -> Reference:
+        """Under no prior to speak of."""
+        return self._reference(self._spread(_TRACE), self.counts)
 
     @cached_property
     def measured_at(self) -> Reference:
@@ -165,9 +172,9 @@ class Uncertainty:
         added, (hits, misses) = JEFFREYS * self._gapped[cells], self._hits_and_misses(cells, cases)
         hits, misses = np.maximum(hits + added, 0.5), np.maximum(misses + added, 0.5)
         errors = np.sqrt(hits * misses / np.maximum(hits + misses - 2 * added, 1)) / (hits + misses)
-        is_sure = structure.uniform[cells] == 1
-        errors[is_sure], lower[is_sure] = 0, 1
-        absent = (self.ridges.cells | ~model.nodes.free | (self.coupled & self.is_lost))[cells]
+        is_sure = (model.nodes.forbidden | (structure.row_totals(1.0 * model.nodes.free) == 1))[cells]
+        errors[is_sure], lower[is_sure], upper[is_sure] = 0, estimates[is_sure], estimates[is_sure]
+        absent = (self.ridges.cells | ~model.nodes.learned | (self.coupled & self.is_lost))[cells]
         found = (errors, np.minimum(lower, estimates), np.maximum(upper, estimates))
         errors, lower, upper = (np.where(absent, np.nan, values) for values in found)
         return errors, lower, upper
@@ -209,7 +216,7 @@ class Uncertainty:
     def notes(self) -> list[str]:
         """What the fit left out, and why some intervals are absent."""
         model = self.model
-        fixed = listing(model.structure.names[node] for node in model.nodes.fixed)
+        fixed = listing(model.structure.names[node] for node in sorted({*model.nodes.fixed, *model.nodes.rules}))
         found = [self.ridges.note(model), fixed and f"No intervals for {fixed}: fixed, not learned."]
         return self.statistics.note_on_counts() + [note for note in [*found, self.note_on_lost_rows()] if note]
 
@@ -219,6 +226,7 @@ class Uncertainty:
         is_rough = self.statistics.approximate and self._gapped.any()
         return (
             "Some of the fit's rows were not kept, so tables with gaps or survey weights have no intervals."
+            f"{' Nor have wide noisy nodes.' * bool(self.model.structure.gates)}"
             f"{' It approximates one fit to all the rows, and has no likelihood.' * bool(is_rough)} {KEEP_ROWS}"
         )
 
@@ -228,7 +236,7 @@ class Uncertainty:
 
     @cached_property
     def _given(self) -> Floats:
-        return given_counts(self.model.prior, self.model.structure)
+        return stated_counts(self.model.prior, self.model.nodes)[0]
 
     @cached_property
     def _unseen(self) -> Floats:
@@ -247,9 +255,16 @@ class Uncertainty:
     def _priors(self) -> Floats:
         """Those of `measured_at` and of `light`."""
         learned = replace(self.model, prior="auto").prior_cases(self.statistics)
-        centres = self.model.structure.normalised(self.statistics.sums.observed / self._unseen + learned)
-        added = np.where(self._gapped, JEFFREYS, _NEXT_TO_NOTHING), np.minimum(learned, JEFFREYS), centres
-        return self._given + np.array(added)
+        nodes, counts = self.model.nodes, self.statistics.sums.observed / self._unseen + learned
+        centres = nodes.maximise(counts, self.model.structure.normalised(counts))
+        flat = self._spread(np.where(self._gapped | nodes.shaped, JEFFREYS, _NEXT_TO_NOTHING))
+        capped = np.minimum(learned + _TRACE * nodes.shaped, self._spread(JEFFREYS))
+        return self._given + np.array([flat, capped, self._spread(centres)])
+
+    def _spread(self, per_cell: Floats | float) -> Floats:
+        """A flat prior, where the node models and ties take it."""
+        nodes = self.model.nodes
+        return nodes.shared(per_cell * nodes.prior_shape + _TRACE * nodes.shaped)
 
     def _optima(self) -> Floats:
         statistics = self.statistics
@@ -264,19 +279,20 @@ class Uncertainty:
 
     @cached_property
     def _complete_cases(self) -> Floats:
-        if not self.model.nodes.models:
-            return self.model.structure.row_totals(self.counts)
+        if not self.model.nodes.parametric:
+            return self.model.structure.row_totals(self.model.nodes.pooled(self.counts))
         return self._cases(self.near_estimate, 1.0)
 
     def _cases(self, reference: Reference, inflation: Floats | float) -> Floats:
         """A row of a node model also learns from the others, so it is worth more than its own cases."""
         structure, (prior, _, tangent) = self.model.structure, reference
         gain = np.divide(1 - tangent.tables, tangent.diagonal, out=np.ones(len(prior)), where=tangent.diagonal > 1e-14)
-        return np.maximum(tangent.totals * gain / inflation - structure.row_totals(prior), 0)
+        return np.maximum(tangent.totals * gain / inflation - structure.row_totals(self.model.nodes.pooled(prior)), 0)
 
     def _hits_and_misses(self, cells: Ints, cases: Floats) -> tuple[Floats, Floats]:
-        hits = self._hits(cells, cases) + self._given[cells]
-        return hits, cases + self.model.structure.row_totals(self._given)[cells] - hits
+        given = self.model.nodes.pooled(self._given)
+        hits = self._hits(cells, cases) + given[cells]
+        return hits, cases + self.model.structure.row_totals(given)[cells] - hits
 
     def _hits(self, cells: Ints, cases: Floats) -> Floats:
         """How many of its row's cases each cell has.
@@ -286,9 +302,7 @@ class Uncertainty:
         """
         model, structure = self.model, self.model.structure
         counts = self.counts if self.known.optima is None else np.where(self._gapped, self.known.optima[1], self.counts)
-        shares = (
-            model.nodes.maximise(counts + 1e-9, model.values) if model.nodes.models else structure.normalised(counts)
-        )
+        shares = model.nodes.maximise(counts + self._spread(_TRACE) * model.nodes.shaped, model.values)
         if self.known.optima is None or not self._gapped[cells].any():
             return shares[cells] * cases
         prior, _, tangent = self.light(cells)[0]

@@ -16,7 +16,7 @@ from pgmfit.inference.families import logarithm
 from pgmfit.mixed.prior import Pull
 from pgmfit.mixed.regressions import Regressions
 from pgmfit.mixed.rows import MixedPoint
-from pgmfit.nodes.model import Tangent
+from pgmfit.nodes.tangent import Tangent
 
 _NO_SLOPE = 1e-6
 """A sum of slopes below this share of its terms is rounding."""

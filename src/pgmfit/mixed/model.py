@@ -29,7 +29,7 @@ from pgmfit.mixed.prior import Pull
 from pgmfit.mixed.problem import MixedProblem, of_tables
 from pgmfit.mixed.regressions import Regressions
 from pgmfit.mixed.sums import MixedSums, summed
-from pgmfit.nodes.model import Nodes
+from pgmfit.nodes.nodes import Nodes
 from pgmfit.readers.chunk import Chunk
 from pgmfit.rows.variables import Variables
 

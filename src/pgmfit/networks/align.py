@@ -7,13 +7,14 @@ import numpy as np
 from pgmfit.core.checks import same_variables
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.types import Floats, Ints
+from pgmfit.networks.gates import dense, regated
 from pgmfit.networks.structure import Network, Structure
 
 
 def aligned(network: Network, like: Structure) -> Network:
     """The same distribution with the nodes and states in the order of `like`.
 
-    A node that has the same parents in both also takes their order from `like`.
+    A node that has the same parents in both also takes their order from `like`. Neither may have gates.
     """
     own = network.structure
     if own == like:
@@ -33,14 +34,16 @@ def aligned(network: Network, like: Structure) -> Network:
 
 def tables_like(network: Network, like: Structure, role: str) -> Floats:
     """The tables of a network that must have the same arcs, in the layout of `like`."""
-    own, values = aligned(network, like)
+    if network.structure == like:
+        return network.values
+    own, values = aligned(dense(network), Structure(like.names, like.states, like.parents))
     for name, expected, found in zip(like.names, like.parents, own.parents):
         if expected != found:
             raise PgmfitError(
                 f"{quote(name)} has the parents [{listing(own.names[p] for p in found)}] in {role} "
                 f"but [{listing(own.names[p] for p in expected)}] in the one to fit. Give both the same arcs."
             )
-    return values
+    return regated(Network(own, values), like.gates).values
 
 
 def _state_order(name: str, wanted: tuple[str, ...], states: tuple[str, ...]) -> list[int]:
@@ -80,7 +83,7 @@ def has_twins(structure: Structure, tables: Floats, node: int) -> bool:
     effects = [
         np.moveaxis(structure.table(tables, child), parents.index(node), 0).reshape(card, -1)
         for child, parents in enumerate(structure.parents)
-        if node in parents
+        if node in parents and child not in structure.gates
     ]
     return bool(effects) and len(np.unique(np.hstack(effects).round(9), axis=0)) < card
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import numpy as np
 import pyagrum as gum
 
 from pgmfit.core.display import counted
@@ -60,23 +61,42 @@ def _guard_pyagrum() -> None:
                 setattr(kind, name, staticmethod(guarded) if isinstance(member, staticmethod) else guarded)
 
 
+def _mend_toarray() -> None:
+    """For a noisy node or an aggregator, which stores no cells, it returns uninitialised memory."""
+    theirs = gum.Tensor.toarray
+
+    @wraps(theirs)
+    def toarray(tensor: gum.Tensor) -> Any:
+        return np.array(tensor[:]) if hasattr(tensor, "_pgmfit_networks") and tensor.nbrDim() else theirs(tensor)
+
+    gum.Tensor.toarray = toarray
+
+
 class BayesNet(gum.BayesNet):  # type: ignore[misc]
     """A `pyagrum.BayesNet` that outlives its tables, copies and pickles exactly, and draws itself in Jupyter."""
 
     def __repr__(self) -> str:
-        facts = [counted(self.size(), "node"), counted(self.sizeArcs(), "arc"), counted(self.dim(), "parameter")]
-        return f"BayesNet of {', '.join(facts)}"
+        from pgmfit.networks.reading import Reading
+
+        facts = [counted(self.size(), "node"), counted(self.sizeArcs(), "arc")]
+        if self.size() and (declared := Reading(self).declared):
+            return f"BayesNet of {', '.join(facts)}, {counted(len(declared), 'declared table')}"
+        return f"BayesNet of {', '.join(facts)}, {counted(self.dim(), 'parameter')}"
 
     def _repr_png_(self) -> bytes | None:
         from pgmfit.plot.graphs import network_png
 
         return network_png(self) if 0 < self.size() <= _MOST_NODES_SHOWN else None
 
-    def __copy__(self) -> "BayesNet":
-        return BayesNet(self)
+    def __copy__(self) -> gum.BayesNet:
+        """PyAgrum's own copy turns noisy nodes and aggregators into tables."""
+        from pgmfit.networks.reading import Reading
+        from pgmfit.networks.records import pickled_network, unpickled_network
 
-    def __deepcopy__(self, _: Any) -> "BayesNet":
-        return BayesNet(self)
+        return BayesNet(self) if not self.size() or Reading(self).is_plain else unpickled_network(pickled_network(self))
+
+    def __deepcopy__(self, _: Any) -> gum.BayesNet:
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         from pgmfit.networks.records import pickled_network, unpickled_network
@@ -85,3 +105,4 @@ class BayesNet(gum.BayesNet):  # type: ignore[misc]
 
 
 _guard_pyagrum()
+_mend_toarray()

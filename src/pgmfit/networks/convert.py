@@ -1,6 +1,7 @@
 """A `pyagrum.BayesNet` to and from arrays and labelled frames. pyAgrum's axis order is undone here and nowhere else."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,11 @@ from pgmfit.core.errors import PgmfitError, quote
 from pgmfit.core.types import Floats, Seed
 from pgmfit.networks.bayesnet import BayesNet
 from pgmfit.networks.bins import variable_of
-from pgmfit.networks.structure import Network, Structure, check_size, checked_network
+from pgmfit.networks.causes import Causes
+from pgmfit.networks.declared import NOTE, Declared, add_native, add_native_arcs, logit_table, pieces_of
+from pgmfit.networks.gates import regated
+from pgmfit.networks.reading import Reading
+from pgmfit.networks.structure import Network, Structure, checked_network
 
 
 def as_bn(model: Any) -> gum.BayesNet:
@@ -30,87 +35,68 @@ def as_bn(model: Any) -> gum.BayesNet:
 
 def structure_of(model: Any) -> Structure:
     """The variables and arcs of a network; its probabilities are not read."""
-    bn = as_bn(model)
-    ids = sorted(bn.nodes())
-    variables = [bn.variable(i) for i in ids]
-    names = tuple([variable.name() for variable in variables])
-    by_id, by_name = dict(zip(ids, range(len(ids)))), dict(zip(names, range(len(ids))))
-    parents: list[list[int]] = [[] for _ in ids]
-    for parent, child in bn.arcs():
-        parents[by_id[child]].append(by_id[parent])
-    for i, listed in zip(ids, parents):
-        if len(listed) > 1:  # only the table knows their order
-            listed[:] = [by_name[name] for name in _axes(bn.cpt(i))[-2::-1]]
-    structure = Structure(names, tuple([variable.labels() for variable in variables]), tuple(map(tuple, parents)))
-    check_size(structure)
-    return structure
+    return Reading(as_bn(model)).structure
 
 
 def network_of(model: Any) -> Network:
     """A checked copy of a network."""
-    bn = as_bn(model)
-    structure = structure_of(bn)
-    return checked_network(structure, values_of(bn, structure))
+    return checked_network(*Reading(as_bn(model)).network)
 
 
-def values_of(bn: gum.BayesNet, structure: Structure) -> Floats:
-    """A copy of the probabilities as they stand, matched by name to the nodes and parents of `structure`."""
-    names = structure.names
-    return np.concatenate(
-        [array_of(bn.cpt(name), [names[i] for i in family]) for name, family in zip(names, structure.families)],
-        axis=None,
-    )
-
-
-def array_of(tensor: gum.Tensor, names: Sequence[str]) -> Floats:
-    """A pyAgrum tensor with its axes in the order of `names`. It may be a view, so copy it while the tensor lives."""
-    try:
-        cells = tensor.as_nparray()
-    except RuntimeError:
-        # OR, noisy-OR and the like store no cells, and their `toarray` returns uninitialised memory.
-        cells = np.array(tensor.tolist())
-    axes = _axes(tensor)
-    return cells.transpose([axes.index(name) for name in names])
-
-
-def _axes(tensor: gum.Tensor) -> list[str]:
-    """The variable of each axis of a tensor's array. pyAgrum lists them the other way round."""
-    return list(gum.Instantiation(tensor).todict())[::-1]
-
-
-def fill(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet:
+def fill(bn: gum.BayesNet, structure: Structure, values: Floats, skipped: Container[int] = ()) -> gum.BayesNet:
     """Write the probabilities into a network of this structure, and return it."""
     offsets = structure.offsets
     for node, (name, shape) in enumerate(zip(structure.names, structure.shapes)):
-        cells = values[offsets[node] : offsets[node + 1]]
-        bn.cpt(name).fillWith(cells if len(shape) <= 2 else swap_parents(cells.reshape(shape)).ravel())
+        if node not in skipped:
+            cells = values[offsets[node] : offsets[node + 1]]
+            bn.cpt(name).fillWith(cells if len(shape) <= 2 else swap_parents(cells.reshape(shape)).ravel())
     return bn
 
 
-def build(network: Network, variables: Sequence[gum.DiscreteVariable] = (), ids: Sequence[int] = ()) -> gum.BayesNet:
+def build(
+    network: Network,
+    variables: Sequence[gum.DiscreteVariable] = (),
+    ids: Sequence[int] = (),
+    declared: Declared | None = None,
+) -> gum.BayesNet:
     """A new `BayesNet`. By default its variables are labels or bins, and its node ids are their positions."""
-    structure = network.structure
-    bn, ids = BayesNet(), ids or range(len(structure.names))
-    plain = map(variable_of, structure.names, structure.states)
-    for variable, i in zip(variables or plain, ids):
-        bn.add(variable, i)  # without an id, pyAgrum takes time in proportion to the nodes so far
+    structure, (pieces, note) = network.structure, pieces_of(network, declared or {})
+    natives = {node: own[-1].native for node, own in pieces.items() if own[-1].native}
+    if not ids or any(native["kind"] == "aggregator" for native in natives.values()):
+        ids = range(len(structure.names))
+    bn, plain = BayesNet(), map(variable_of, structure.names, structure.states)
+    for node, (variable, i) in enumerate(zip(variables or plain, ids)):
+        if node in natives:
+            add_native(bn, variable, natives[node], i)
+        else:
+            bn.add(variable, i)  # without an id, pyAgrum takes time in proportion to the nodes so far
+    by_name, spare = dict(zip(structure.names, ids)), count(max(ids, default=0) + 1)
     # Parents first: a node then has no descendants yet for pyAgrum's cycle check to walk.
     for node in structure.order:
-        for parent in structure.parents[node]:
+        for parent in () if node in pieces else structure.parents[node]:
             bn.addArc(ids[parent], ids[node])
-    return fill(bn, structure, network.values)
+        for piece in pieces.get(node, ()):
+            if piece.name not in by_name:
+                helper, i = gum.LabelizedVariable(piece.name, "", structure.states[node]), next(spare)
+                by_name[piece.name] = add_native(bn, helper, piece.native, i) if piece.native else bn.add(helper, i)
+            add_native_arcs(bn, piece, by_name)
+            if piece.table is not None:
+                bn.cpt(piece.name).fillWith(swap_parents(piece.table).ravel())
+    if note:
+        bn.setProperty(NOTE, note)
+    return fill(bn, structure, network.values, pieces)
 
 
-def copy_with(template: gum.BayesNet, network: Network) -> gum.BayesNet:
+def copy_with(template: Reading, network: Network, declared: Declared) -> gum.BayesNet:
     """The template's variables, ids and properties, with the arcs and probabilities of `network`."""
-    ids = sorted(template.nodes())
-    bn = build(network, [template.variable(i) for i in ids], ids)
-    for key in template.properties():
-        bn.setProperty(key, template.property(key))
+    bn = build(network, template.variables, template.ids, declared)
+    for key in {*template.bn.properties()} - {NOTE}:
+        bn.setProperty(key, template.bn.property(key))
     return bn
 
 
 def filled_copy(bn: gum.BayesNet, structure: Structure, values: Floats) -> gum.BayesNet:
+    """Only for a network of plain tables."""
     return fill(BayesNet(bn), structure, values)
 
 
@@ -153,15 +139,18 @@ def cpt(bn: gum.BayesNet, name: str) -> pd.DataFrame:
     """
     if name in getattr(bn, "continuous", ()):
         raise PgmfitError(f"{quote(name)} is continuous, and has no table. Use the fit's parameters({quote(name)}).")
-    structure = structure_of(bn := getattr(bn, "discrete", None) or bn)
-    return labelled(structure, values_of(as_bn(bn), structure), structure.node(name))
+    network = Reading(as_bn(getattr(bn, "discrete", None) or bn)).network
+    node, gates = network.structure.node(name), network.structure.gates
+    return labelled(*regated(network, {i: causes for i, causes in gates.items() if i != node}), node)
 
 
 def labelled(structure: Structure, flat: Floats, node: int) -> pd.DataFrame:
     """One table of probabilities or counts as a frame."""
     names = [structure.names[parent] for parent in structure.parents[node]]
     levels = [structure.states[parent] for parent in structure.parents[node]]
-    if len(levels) > 1:
+    if node in structure.gates:
+        index = pd.Index(structure.gates[node].labels(structure.family(node)), name="cause")
+    elif len(levels) > 1:
         # Sorted codes over unsorted levels keep the states' order and let `.loc` look rows up quickly.
         codes = np.indices(structure.shapes[node][:-1]).reshape(len(levels), -1)
         index = pd.MultiIndex(levels=levels, codes=codes, names=names)
@@ -182,7 +171,8 @@ def randomize(bn: gum.BayesNet, *, seed: Seed = None) -> gum.BayesNet:
     Returns
     -------
     BayesNet
-        Every table row is drawn uniformly from all distributions over the node's states.
+        Every table row is drawn uniformly from all distributions over the node's states. A noisy or logit node
+        gets random weights, and an aggregator stays as it is.
 
     Examples
     --------
@@ -190,8 +180,17 @@ def randomize(bn: gum.BayesNet, *, seed: Seed = None) -> gum.BayesNet:
     >>> pf.cpt(truth, "smoke").shape
     (1, 2)
     """
-    structure = structure_of(bn)
-    return copy_with(as_bn(bn), Network(structure, random_tables(structure, generator(seed))))
+    template, rng = Reading(as_bn(bn)), generator(seed)
+    structure = template.structure
+    values = random_tables(structure, rng)
+    for name, declaration in template.declared.items():
+        table = structure.table(values, node := structure.index[name])
+        if declaration["kind"] == "logit":
+            table[...] = logit_table([*declaration["scores"].values()], rng.normal(size=table.ndim))
+        elif declaration["kind"] == "noisy" and node not in structure.gates:
+            causes = Causes.named(structure.family(node), declaration["absent"])
+            table[...] = causes.table(table[causes.alone].reshape(causes.shape))
+    return copy_with(template, Network(structure, values), template.declared)
 
 
 def random_tables(structure: Structure, rng: np.random.Generator) -> Floats:

@@ -20,9 +20,11 @@ from pgmfit.core.types import FilePath
 from pgmfit.core.unpacking import TextFile
 from pgmfit.networks.bins import bins_of, variable_of
 from pgmfit.networks.convert import as_bn, build, filled_copy, network_of, structure_of
+from pgmfit.networks.declared import NOTE
 from pgmfit.networks.formats import bif
 from pgmfit.networks.formats.catalogue import BIF, XMLBIF, Format, alternatives, format_of, is_packed
 from pgmfit.networks.formats.draft import Draft
+from pgmfit.networks.gates import dense
 from pgmfit.networks.structure import Network, Structure
 
 _PYAGRUM_BYTES = 2**17
@@ -72,6 +74,8 @@ def load_bn(path: FilePath) -> gum.BayesNet:
         raise PgmfitError(f"{path}: {error}") from None
     bn = _assembled(network, draft, _read_by_pyagrum(path, raw, form, network.structure))
     bn.setProperty("name", draft.title if draft.title and draft.title.isprintable() else "unknown")
+    if draft.note:
+        bn.setProperty(NOTE, draft.note)
     return bn
 
 
@@ -96,7 +100,8 @@ def _assembled(network: Network, draft: Draft, theirs: gum.BayesNet | None) -> g
     """PyAgrum's network with our digits; or, as far as it misread the file, ours with what it read right."""
     structure, variables, properties = network.structure, dict(draft.variables), {}
     if theirs is not None and theirs.size():
-        if not variables and not any(map(bins_of, structure.states)) and structure_of(theirs) == structure:
+        is_plain = not (variables or draft.declared or any(map(bins_of, structure.states)))
+        if is_plain and structure_of(theirs) == structure:
             return filled_copy(theirs, structure, network.values)
         properties = {key: theirs.property(key) for key in theirs.properties()}
         for node, name in theirs:
@@ -105,7 +110,9 @@ def _assembled(network: Network, draft: Draft, theirs: gum.BayesNet | None) -> g
             if list(variable.labels()) == draft.states.get(name) and not lost_bins:
                 variables[name] = variable
     plain = map(variable_of, structure.names, structure.states)
-    bn = build(network, [variables.get(name, variable) for name, variable in zip(structure.names, plain)])
+    bn = build(
+        network, [variables.get(name, variable) for name, variable in zip(structure.names, plain)], (), draft.declared
+    )
     for key, value in properties.items():
         bn.setProperty(key, value)
     return bn
@@ -130,7 +137,7 @@ def save_bn(bn: gum.BayesNet, path: FilePath) -> None:
     """
     path = as_path(path)
     form = format_of(path)
-    network = network_of(bn)
+    network = dense(network_of(bn))
     if form.write is None:
         raise PgmfitError(f"pgmfit reads {form.suffix} but does not write it. Save as .bif, or use pyagrum.saveBN.")
     if misfit := form.holds.first_misfit(network.structure):

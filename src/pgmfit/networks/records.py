@@ -1,28 +1,33 @@
 """A network as JSON-ready data, exactly. pyAgrum's own pickling reorders integer-like labels."""
 
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyagrum as gum
 
 from pgmfit.networks.bayesnet import BayesNet
-from pgmfit.networks.convert import build, structure_of, values_of
+from pgmfit.networks.causes import Causes
+from pgmfit.networks.convert import build
+from pgmfit.networks.declared import NOTE, Declared, noisy
+from pgmfit.networks.reading import Reading
 from pgmfit.networks.structure import Network, Structure, checked_structure
 
 _NUMBER_KINDS = {gum.VarType_RANGE: "range", gum.VarType_INTEGER: "integers", gum.VarType_NUMERICAL: "numbers"}
 
 
 class Details(NamedTuple):
-    """What a `BayesNet` holds beyond a `Network`: properties, and each variable's description and kind."""
+    """What a `BayesNet` holds beyond a `Network`: properties, each variable's description and kind, declarations."""
 
     properties: dict[str, str]
     variables: list[dict[str, Any]]
+    declared: Declared = MappingProxyType({})
 
     @classmethod
-    def of(cls, bn: gum.BayesNet) -> "Details":
-        properties = {key: bn.property(key) for key in sorted(bn.properties())}
-        return cls(properties, [_described(bn.variable(i)) for i in sorted(bn.nodes())])
+    def of(cls, reading: Reading) -> "Details":
+        properties = {key: reading.bn.property(key) for key in sorted(reading.bn.properties()) if key != NOTE}
+        return cls(properties, list(map(_described, reading.variables)), reading.declared)
 
     def widened(self, own: Structure, whole: Structure) -> "Details":
         """For a structure that has more variables or states; those that are new or changed are plain labels."""
@@ -35,7 +40,7 @@ class Details(NamedTuple):
 
     def build(self, network: Network, ids: Sequence[int] = ()) -> gum.BayesNet:
         structure = network.structure
-        bn = build(network, list(map(_variable, structure.names, structure.states, self.variables)), ids)
+        bn = build(network, list(map(_variable, structure.names, structure.states, self.variables)), ids, self.declared)
         for key, value in self.properties.items():
             bn.setProperty(key, value)
         return bn
@@ -43,8 +48,11 @@ class Details(NamedTuple):
 
 def to_record(network: Network, details: Details) -> dict[str, Any]:
     structure = network.structure
+    gates = {structure.names[node]: noisy(causes, structure.family(node)) for node, causes in structure.gated}
     return {
         "properties": details.properties,
+        "declared": {**details.declared, **gates},
+        "gates": list(gates),
         "nodes": [
             {
                 "name": name,
@@ -60,20 +68,23 @@ def to_record(network: Network, details: Details) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any]) -> tuple[Network, Details]:
     """The network as it was recorded; whether its rows are distributions is left to the caller."""
-    nodes = record["nodes"]
-    structure = checked_structure(
-        {node["name"]: node["states"] for node in nodes}, {node["name"]: node["parents"] for node in nodes}
-    )
+    nodes, declared = record["nodes"], record.get("declared", {})
+    states, parents = ({node["name"]: node[key] for node in nodes} for key in ("states", "parents"))
+    gates = {
+        name: Causes.named({member: states[member] for member in (*parents[name], name)}, declared[name]["absent"])
+        for name in record.get("gates", ())
+    }
+    structure = checked_structure(states, parents, gates)
     tables = [np.array(node["table"], float).reshape(size) for node, size in zip(nodes, structure.sizes, strict=True)]
-    details = Details(record["properties"], [node["variable"] for node in nodes])
+    details = Details(record["properties"], [node["variable"] for node in nodes], declared)
     return Network(structure, np.concatenate(tables)), details
 
 
 def pickled_network(bn: gum.BayesNet) -> dict[str, Any] | None:
     if not bn.size():
         return None
-    structure = structure_of(bn)
-    return {**to_record(Network(structure, values_of(bn, structure)), Details.of(bn)), "ids": sorted(bn.nodes())}
+    reading = Reading(bn)
+    return {**to_record(reading.network, Details.of(reading)), "ids": reading.ids}
 
 
 def unpickled_network(record: dict[str, Any] | None) -> gum.BayesNet:

@@ -16,8 +16,10 @@ from pgmfit.core.errors import PgmfitError
 from pgmfit.core.files import scratch_file, temporary_space
 from pgmfit.core.limits import MAX_SAMPLE_CELLS
 from pgmfit.core.threads import spans, threaded
-from pgmfit.core.types import Codes, Ints
+from pgmfit.core.types import Codes, Floats, Ints
+from pgmfit.networks.causes import Causes
 from pgmfit.networks.convert import build, coded
+from pgmfit.networks.gates import dense
 from pgmfit.networks.structure import Network, Structure
 
 _BLOCK_ROWS = 2**16
@@ -29,7 +31,7 @@ _categories = lru_cache(maxsize=1024)(pd.CategoricalDtype)
 
 def suits_pyagrum(structure: Structure, rows: int) -> bool:
     """Whether pyAgrum samples or fits this many rows in about a tenth of a second."""
-    return len(structure.names) * (rows + 500) + 2 * structure.size <= 200_000
+    return not structure.gates and len(structure.names) * (rows + 500) + 2 * structure.size <= 200_000
 
 
 def draw(network: Network, n: int, rng: np.random.Generator, *, engine: str = "numpy") -> Codes:
@@ -69,6 +71,7 @@ def _seeded(rng: np.random.Generator) -> Iterator[None]:
 def _draw_with_pyagrum(network: Network, codes: Codes, rng: np.random.Generator) -> None:
     from pyarrow import csv
 
+    network = dense(network)
     structure = coded(network.structure)
     bn = build(Network(structure, network.values))
     with _seeded(rng), scratch_file(".csv") as path, progress("Sampling", "rows", codes.shape[1]) as advance:
@@ -100,6 +103,10 @@ def _draw_with_numpy(network: Network, codes: Codes, rng: np.random.Generator) -
         for node in order:
             draws = bits.random_raw((n + 1) // 2).view(np.uint32)[:n]
             draws >>= 1
+            if causes := structure.gates.get(node):
+                effects = structure.table(network.values, node)
+                block[node] = _highest_effect(causes, effects, block[list(parents[node])], draws)
+                continue
             kind = np.min_scalar_type(-thresholds[node].size - 1)
             row = block[parents[node][0]].astype(kind) if parents[node] else np.zeros(1, kind)
             for parent in parents[node][1:]:
@@ -113,6 +120,17 @@ def _draw_with_numpy(network: Network, codes: Codes, rng: np.random.Generator) -
     with progress("Sampling", "rows", codes.shape[1]) as advance:
         for done in threaded(draw_block, jobs, codes.size):
             advance(done)
+
+
+def _highest_effect(causes: Causes, effects: Floats, parents: Codes, draws: Ints) -> Ints:
+    """A gate stays at or below a state only if all its effects do."""
+    levels = np.zeros(len(draws), int)
+    for up_to in causes.padded(effects).cumsum(axis=1).T[:-1]:
+        chances = np.full(len(draws), up_to[0] * _DRAW_RANGE)
+        for rows, states in zip(causes.rows, parents):
+            chances *= up_to[rows].take(states, mode="wrap")
+        levels += draws >= np.rint(chances)
+    return causes.rising(np.arange(causes.card))[levels]
 
 
 def _thresholds(network: Network) -> dict[int, Ints]:

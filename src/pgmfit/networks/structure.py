@@ -17,8 +17,10 @@ from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.limits import MAX_NETWORK_CELLS, MAX_PARENTS, MAX_STATES
 from pgmfit.core.text import text_of
 from pgmfit.core.types import Bools, Floats, Ints
+from pgmfit.networks.causes import Causes, Family
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # pyAgrum cuts a label at the first, and crashes on the others
+_SMALLER = "Give it fewer parents, merge states, or make it noisy-OR with make_bn(..., models=)."
 
 ROW_SUM_TOLERANCE = 1e-3
 """How far from 1 a table's row may sum and still be taken as rounded."""
@@ -50,12 +52,17 @@ class Structure(Named):
 
     The tables follow each other in the order of `names`. Each has the axes of its family:
     the parents in order, then the node. Probabilities and counts both use this layout, on the
-    last axis of an array.
+    last axis of an array. A gate, which is a noisy node too wide for a table, has its effects there.
     """
 
     names: tuple[str, ...]
     states: tuple[tuple[str, ...], ...]
     parents: tuple[tuple[int, ...], ...]
+    gated: tuple[tuple[int, Causes], ...] = ()
+
+    @cached_property
+    def gates(self) -> dict[int, Causes]:
+        return dict(self.gated)
 
     @cached_property
     def cards(self) -> tuple[int, ...]:
@@ -68,7 +75,10 @@ class Structure(Named):
     @cached_property
     def shapes(self) -> list[tuple[int, ...]]:
         cards = self.cards
-        return [tuple([cards[member] for member in family]) for family in self.families]
+        shapes = [tuple([cards[member] for member in family]) for family in self.families]
+        for node, causes in self.gated:
+            shapes[node] = causes.shape
+        return shapes
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -113,6 +123,9 @@ class Structure(Named):
     def parents_by_name(self) -> dict[str, list[str]]:
         return {name: [self.names[i] for i in listed] for name, listed in zip(self.names, self.parents)}
 
+    def family(self, node: int) -> Family:
+        return {self.names[member]: self.states[member] for member in self.families[node]}
+
     def span(self, node: int) -> slice:
         return slice(self.offsets[node], self.offsets[node + 1])
 
@@ -144,6 +157,25 @@ class Structure(Named):
         """One value per node, repeated for each cell of its table."""
         return np.repeat(per_node, np.array(self.sizes, int))
 
+    def cells_of(self, nodes: Iterable[int]) -> Bools:
+        """The cells of these nodes' tables."""
+        chosen = np.zeros(len(self.names), bool)
+        chosen[list(nodes)] = True
+        return self.per_cell(chosen)
+
+    def without_parents(self, nodes: Iterable[int]) -> tuple["Structure", Bools]:
+        """The structure in which these nodes and the gates are roots; and its cells, with their first rows."""
+        chosen = {*nodes, *self.gates}
+        parents = tuple(() if node in chosen else listed for node, listed in enumerate(self.parents))
+        cells = ~self.cells_of(chosen)
+        for node in chosen:
+            cells[self.offsets[node] : self.offsets[node] + self.cards[node]] = True
+        return Structure(self.names, self.states, parents), cells
+
+    @cached_property
+    def without_gates(self) -> tuple["Structure", Bools]:
+        return self.without_parents(())
+
     def involving(self, nodes: Iterable[int]) -> Bools:
         """The cells of the families that have one of these nodes."""
         chosen = set(nodes)
@@ -164,6 +196,10 @@ class Structure(Named):
     def describe_row(self, cell: int) -> str:
         """The table row that holds a cell, as 'C | A=yes, B=no'."""
         node = int(np.searchsorted(self.offsets, cell, side="right")) - 1
+        if causes := self.gates.get(node):
+            return (
+                f"{self.names[node]} | {causes.labels(self.family(node))[(cell - self.offsets[node]) // causes.card]}"
+            )
         pairs = zip(self.parents[node], np.unravel_index(cell - self.offsets[node], self.shapes[node]))
         condition = ", ".join(f"{self.names[parent]}={self.states[parent][state]}" for parent, state in pairs)
         return f"{self.names[node]} | {condition}" if condition else self.names[node]
@@ -180,7 +216,11 @@ class Network(NamedTuple):
     values: Floats
 
 
-def checked_structure(states: Mapping[str, Sequence[str]], parents: Mapping[str, Iterable[str]]) -> Structure:
+def checked_structure(
+    states: Mapping[str, Sequence[str]],
+    parents: Mapping[str, Iterable[str]],
+    noisy: Mapping[str, Causes] | None = None,
+) -> Structure:
     """The structure that names describe, if it is a valid network of a size that can be held."""
     if not states:
         raise PgmfitError("The network has no variables. Declare at least one.")
@@ -199,23 +239,24 @@ def checked_structure(states: Mapping[str, Sequence[str]], parents: Mapping[str,
         if len(set(listed)) < len(listed):
             raise PgmfitError(f"{quote(name)} lists a parent twice: {listing(listed)}. Remove one.")
         families.append(tuple([index[parent] for parent in listed]))
-    structure = Structure(tuple(states), tuple(map(tuple, states.values())), tuple(families))
+    gates = sorted((index[name], causes) for name, causes in (noisy or {}).items() if causes.is_wide)
+    structure = Structure(tuple(states), tuple(map(tuple, states.values())), tuple(families), tuple(gates))
     check_size(structure)
     _ = structure.order
     return structure
 
 
-def check_size(structure: Structure) -> None:
+def check_size(structure: Structure, remedy: str = _SMALLER) -> None:
     for name, card in zip(structure.names, structure.cards):
         if not 0 < card <= MAX_STATES:
             raise PgmfitError(f"{quote(name)} has {card:,} states. Give it 1 to {MAX_STATES:,}.")
     sizes = structure.sizes
-    if sum(sizes) > MAX_NETWORK_CELLS or max(map(len, structure.parents)) > MAX_PARENTS:
+    if sum(sizes) > MAX_NETWORK_CELLS or max(map(len, structure.shapes)) > MAX_PARENTS + 1:
         node = max(range(len(sizes)), key=lambda node: (sizes[node], len(structure.parents[node])))
         raise PgmfitError(
             f"The table of {quote(structure.names[node])}, with {len(structure.parents[node])} parents, "
             f"would have {sizes[node]:,} cells. A network can hold {MAX_NETWORK_CELLS:,} in all, and a node "
-            f"{MAX_PARENTS} parents. Give it fewer parents, or merge states."
+            f"{MAX_PARENTS} parents. {remedy}"
         )
 
 

@@ -1,22 +1,21 @@
 """The priors. Each comes down to counts that are added to the data's."""
 
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
-import pyagrum as gum
 
 from pgmfit.core.checks import positive
-from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.types import Floats
-from pgmfit.networks.align import tables_like
-from pgmfit.networks.convert import build, network_of
-from pgmfit.networks.records import Details, from_record, to_record
+from pgmfit.core.errors import PgmfitError, quote
+from pgmfit.core.types import Bools, Floats
 from pgmfit.networks.structure import Structure
+from pgmfit.nodes.expert import Expert
 from pgmfit.nodes.learned_prior import beside_gaps, learned_pseudo_counts
+from pgmfit.nodes.nodes import Nodes
+
+SHAPED_CASES = 0.5
+"""The default prior of a node that says where a flat prior goes: cases per state, for each row of parameters."""
 
 
 @dataclass(frozen=True)
@@ -69,63 +68,12 @@ class BDeu:
         return f"BDeu({self.size:.12g})"
 
 
-class Expert:
-    """A prior that counts each row of an expert's tables as so many cases.
-
-    Parameters
-    ----------
-    bn : BayesNet or Fit
-        With the variables, states and arcs of the network to be fitted, in any order. It is copied.
-    weight : float or dict
-        In cases per table row: one number, or one for each node by name.
-
-    Examples
-    --------
-    >>> asia = pf.datasets.asia()
-    >>> fitted = pf.fit(asia, pf.sample(asia, 20, seed=1), prior=pf.Expert(asia, 1000))
-    >>> pf.kl(asia, fitted.bn) < 0.001
-    True
-    """
-
-    def __init__(self, bn: gum.BayesNet, weight: float | Mapping[str, float]) -> None:
-        self.network = network_of(bn)
-        structure = self.network.structure
-        self.weight: float | dict[str, float]
-        if isinstance(weight, Mapping | pd.Series):
-            self.weight = {
-                structure.names[structure.node(name)]: positive(cases, f"The weight of {quote(name)}", or_zero=True)
-                for name, cases in weight.items()
-            }
-            if absent := [name for name in structure.names if name not in self.weight]:
-                raise PgmfitError(f"Expert has no weight for {listing(absent)}. Give one for every node.")
-        else:
-            self.weight = positive(weight, "The weight of Expert", or_zero=True)
-
-    @property
-    def bn(self) -> gum.BayesNet:
-        """A copy of the expert's network."""
-        return build(self.network)
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Expert)
-            and (self.weight, self.network.structure) == (other.weight, other.network.structure)
-            and np.array_equal(self.network.values, other.network.values)
-        )
-
-    def __hash__(self) -> int:
-        return hash(self.network.structure)
-
-    def __repr__(self) -> str:
-        return "Expert(a weight per node)" if isinstance(self.weight, dict) else f"Expert({self.weight:.12g})"
-
-
 Prior: TypeAlias = Literal["auto"] | Smoothing | BDeu | Expert | None
 
 
 def checked_prior(prior: Any, structure: Structure) -> Prior:
     if isinstance(prior, Expert):
-        expert_counts(prior, structure)
+        prior.counts(structure)
     elif not (isinstance(prior, Smoothing | BDeu | None) or (isinstance(prior, str) and prior == "auto")):
         raise PgmfitError(
             f"A prior must be 'auto', None, Smoothing(count), BDeu(size) or Expert(bn, weight), not {quote(prior)}."
@@ -133,21 +81,43 @@ def checked_prior(prior: Any, structure: Structure) -> Prior:
     return copy(prior)  # the user may change theirs later
 
 
-def pseudo_counts(prior: Prior, structure: Structure, counts: Floats, complete: Floats | None = None) -> Floats:
+def pseudo_counts(prior: Prior, nodes: Nodes, counts: Floats, complete: Floats | None = None) -> Floats:
     """What the prior adds to each cell, given the complete families' counts; and with gaps, their share of cases."""
+    structure, shape = nodes.structure, nodes.prior_shape
     if isinstance(prior, Expert):
-        return expert_counts(prior, structure)
+        given, stated = stated_counts(prior, nodes)
+        return given if stated.all() else np.where(stated, given, pseudo_counts("auto", nodes, counts, complete))
     if isinstance(prior, BDeu):
-        return structure.per_cell(prior.size / np.array(structure.sizes))
+        return nodes.shared(shape * structure.per_cell(prior.size / structure.table_sums(shape)))
     if prior == "auto" and structure.size:
+        return nodes.shared(_default_counts(nodes, counts, complete))
+    return nodes.shared(shape * (prior.count if isinstance(prior, Smoothing) else 0.0))
+
+
+def stated_counts(prior: Prior, nodes: Nodes) -> tuple[Floats, Bools]:
+    """An expert's cases, which are real knowledge and so narrow intervals; and the cells that the expert speaks of."""
+    if not isinstance(prior, Expert):
+        return np.zeros(nodes.structure.size), np.zeros(nodes.structure.size, bool)
+    counts = prior.counts(nodes.structure)
+    voices = nodes.pooled(np.isfinite(counts).astype(float))
+    return nodes.shared(nodes.pooled(np.nan_to_num(counts)) / np.maximum(voices, 1)), voices > 0
+
+
+def _default_counts(nodes: Nodes, counts: Floats, complete: Floats | None) -> Floats:
+    """It is learned from the tables that have no prior of their own, and from tied ones once."""
+
+    def learned(structure: Structure, counts: Floats, complete: Floats | None) -> Floats:
         pseudo = learned_pseudo_counts(structure, counts)
         return pseudo if complete is None else beside_gaps(structure, counts, pseudo, complete)
-    return np.full(structure.size, prior.count if isinstance(prior, Smoothing) else 0.0)
 
-
-def given_counts(prior: Prior, structure: Structure) -> Floats:
-    """The part of a prior that stands for real knowledge, and so narrows intervals: an expert's cases."""
-    return expert_counts(prior, structure) if isinstance(prior, Expert) else np.zeros(structure.size)
+    if not (left_out := [*nodes.own_priors, *nodes.leaders]):
+        return learned(nodes.structure, counts, complete)
+    (rest, cells), pseudo = nodes.structure.without_parents(left_out), np.zeros(counts.shape)
+    counts = nodes.pooled(counts) * ~nodes.structure.cells_of(left_out)
+    shares = None if complete is None else (nodes.pooled(complete) / nodes.copies)[cells]
+    pseudo[..., cells] = learned(rest, counts[..., cells], shares)
+    pseudo = np.where(nodes.structure.cells_of(nodes.own_priors), SHAPED_CASES * nodes.prior_shape, pseudo)
+    return pseudo[..., nodes.source]
 
 
 def prior_words(prior: Prior) -> str:
@@ -156,7 +126,7 @@ def prior_words(prior: Prior) -> str:
 
 def prior_record(prior: Prior) -> Any:
     if isinstance(prior, Expert):
-        return {"kind": "Expert", "weight": prior.weight, "network": to_record(prior.network, Details.of(prior.bn))}
+        return prior.record()
     return {"kind": type(prior).__name__, **asdict(prior)} if isinstance(prior, Smoothing | BDeu) else prior
 
 
@@ -164,12 +134,5 @@ def prior_from_record(record: Any) -> Any:
     if not isinstance(record, dict):
         return record
     if record["kind"] == "Expert":
-        return Expert(build(from_record(record["network"])[0]), record["weight"])
+        return Expert.from_record(record)
     return Smoothing(record["count"]) if record["kind"] == "Smoothing" else BDeu(record["size"])
-
-
-def expert_counts(prior: Expert, structure: Structure) -> Floats:
-    values = tables_like(prior.network, structure, "the expert's network")
-    if isinstance(prior.weight, dict):
-        return values * structure.per_cell([prior.weight[name] for name in structure.names])
-    return values * prior.weight

@@ -19,9 +19,10 @@ from pgmfit.rows.variables import Variables, gaps_in
 def filled_frame(chunk: Chunk, variables: Variables, rows: Rows, filled: Rows) -> pd.DataFrame:
     """The chunk's rows, with the values of `filled` where `rows` has gaps, on a fresh index."""
     ours, changed = variables.frame(filled), gaps_in(rows) & ~gaps_in(filled)
+    positions = {name: position for name, position in chunk.positions.items() if name in variables.index}
     if chunk.frame is not None:
         frame, codes = chunk.frame.reset_index(drop=True), variables.codes(filled)
-        for name, position in chunk.positions.items():
+        for name, position in positions.items():
             if not len(gaps := np.flatnonzero(changed[node := variables.index[name]])):
                 continue
             if node < variables.n_discrete:
@@ -31,7 +32,7 @@ def filled_frame(chunk: Chunk, variables: Variables, rows: Rows, filled: Rows) -
                 column = ours[name].astype(own) if own.kind == "f" else ours[name]
             frame.isetitem(position, column)
     else:
-        names = {position: name for name, position in chunk.positions.items()}
+        names = {position: name for name, position in positions.items()}
         columns = [ours[names[i]] if i in names else _other(chunk, i) for i in range(len(chunk.header))]
         binned = [
             i

@@ -86,7 +86,7 @@ def sensitivity(fit: Fit, target: Any, given: Any = None, *, do: Any = None) -> 
     0  crime  party=republican   0.96    161.0
     """
     uncertainty = checks.instance(fit, Fit)._uncertainty
-    structure, free = uncertainty.model.structure, uncertainty.model.nodes.free
+    structure, free = uncertainty.model.structure, uncertainty.model.nodes.learned
     question = Question(structure, checks.several(target), _named(given, "given"), _named(do, "do"))
     question.answer(uncertainty.model.values)
     parts = structure.row_sums(question.variance_by_cell(uncertainty))

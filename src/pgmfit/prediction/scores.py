@@ -22,7 +22,7 @@ from pgmfit.rows.variables import Variables
 Table = TypeVar("Table", bound=pd.Series | pd.DataFrame)
 
 
-def log_likelihood(bn: Any, data: Data, *, hidden: Any = None) -> pd.Series:
+def log_likelihood(bn: Any, data: Data, *, hidden: Any = None, forced: Any = None) -> pd.Series:
     """The log-probability of each row's observed cells. Gaps are summed out exactly.
 
     Parameters
@@ -33,6 +33,8 @@ def log_likelihood(bn: Any, data: Data, *, hidden: Any = None) -> pd.Series:
         A dict or Series is one row.
     hidden : str or list of str, optional
         Variables that have no column. A `Fit` knows its own.
+    forced : str or dict, optional
+        As in `fit`; forced cells are not scored. A `Fit` reads its own such columns where the data have them.
 
     Returns
     -------
@@ -45,7 +47,7 @@ def log_likelihood(bn: Any, data: Data, *, hidden: Any = None) -> pd.Series:
     >>> pf.log_likelihood(coin, pd.DataFrame({"toss": ["heads", None]})).round(4).tolist()
     [-0.6931, 0.0]
     """
-    model = model_of(bn, hidden=hidden)
+    model = model_of(bn, hidden=hidden, **({} if forced is None else {"forced": forced}))
 
     def score(chunk: Chunk) -> tuple[pd.Series, None]:
         return pd.Series(model.log_likelihoods(model.read(chunk), chunk.place), name="log_likelihood"), None
@@ -72,6 +74,7 @@ def predict_proba(bn: Any, data: Data, target: str, *, hidden: Any = None) -> pd
     DataFrame
         Probabilities on the data's index, a column per state. For a continuous target, its mean as `estimate`, and
         the `sd` of cases around that. An impossible row is NaN, and is reported by an `ImpossibleRowWarning`.
+        A row in which the target was forced is NaN too.
 
     Examples
     --------
@@ -92,7 +95,7 @@ def predict_proba(bn: Any, data: Data, target: str, *, hidden: Any = None) -> pd
     columns = pd.Index(labels, name=variables.names[node])
 
     def predict(chunk: Chunk) -> tuple[pd.DataFrame, Bools]:
-        values, impossible = model.predictions(variables.read(chunk, unread), node, chunk.place)
+        values, impossible = model.predictions(variables.read(chunk, unread, node), node, chunk.place)
         return pd.DataFrame(values, columns=columns, copy=False), impossible
 
     return _by_row(data, variables.wanted(unread), predict)
@@ -149,7 +152,7 @@ def impute(bn: Any, data: Data, *, hidden: Any = None) -> pd.DataFrame:
     model = model_of(bn, hidden=hidden)
     (data, wanted), variables = model.request(_as_table(model, data)), model.variables
     # Where a hidden variable has a column after all, its cells are the user's and must not be overwritten.
-    wanted = wanted._replace(optional=tuple(variables.names[i] for i in model.hidden), others=True)
+    wanted = wanted._replace(optional=(*wanted.optional, *(variables.names[i] for i in model.hidden)), others=True)
 
     def complete(chunk: Chunk) -> tuple[pd.DataFrame, Bools]:
         rows = variables.read(chunk, tuple(i for i in model.hidden if variables.names[i] not in chunk.positions))

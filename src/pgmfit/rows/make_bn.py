@@ -6,6 +6,7 @@ from itertools import pairwise
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyagrum as gum
 
@@ -16,6 +17,7 @@ from pgmfit.core.text import loose, text_of
 from pgmfit.core.types import Data
 from pgmfit.networks.bins import labels_of
 from pgmfit.networks.convert import build
+from pgmfit.networks.declared import noisy
 from pgmfit.networks.structure import Network, checked_structure
 from pgmfit.rows.states import states_in
 
@@ -29,6 +31,7 @@ def make_bn(
     *,
     states: Mapping[Any, Iterable[Any]] | None = None,
     bins: Mapping[Any, Any] | None = None,
+    models: Mapping[Any, Any] | None = None,
 ) -> gum.BayesNet:
     """A network with the given arcs and uniform tables, ready for `fit`.
 
@@ -46,6 +49,8 @@ def make_bn(
         numbers for them. A bin holds its lower edge, and the last one its upper edge too. Later numbers beyond the
         ends fall in the end bins of equal counts, and are an error outside edges that were given. A label of
         `pandas.cut` names the bin with its two edges, whichever it holds.
+    models : dict, optional
+        From nodes to `NoisyOr`, which `fit` then keeps. Such a node needs no table, so it may have hundreds of parents.
 
     Examples
     --------
@@ -57,12 +62,27 @@ def make_bn(
     """
     parents = parents_from(arcs)
     known, n_bins = declared(parents, states, bins)
+    kinds = _noisy(models, parents)
     if unknown := [name for name in parents if name not in known]:
         if data is None:
             raise PgmfitError(f"The states of {listing(unknown)} are not known. Give data or states=.")
         known |= states_in(data, [name for name in unknown if name not in n_bins], n_bins)
-    structure = checked_structure({name: known[name] for name in parents}, parents)
-    return build(Network(structure, structure.uniform))
+    families = {name: {member: known[member] for member in (*parents[name], name)} for name in kinds}
+    causes = {name: kind.causes(families[name]) for name, kind in kinds.items()}
+    structure = checked_structure({name: known[name] for name in parents}, parents, causes)
+    values = structure.uniform.copy()
+    for name, own in causes.items():
+        if not own.is_wide:
+            structure.table(values, structure.index[name])[...] = own.table(np.full(own.shape, 1 / own.card))
+    return build(Network(structure, values), declared={name: noisy(causes[name], families[name]) for name in causes})
+
+
+def _noisy(models: Any, parents: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(models, Mapping | None) or not all(hasattr(kind, "causes") for kind in (models or {}).values()):
+        raise PgmfitError(f"make_bn takes a dict from nodes to NoisyOr, not {quote(models)}. Give other models to fit.")
+    if unknown := [name for name in models or {} if text_of(name) not in parents]:
+        raise checks.unknown_variable(unknown[0], list(parents))
+    return {text_of(name): kind for name, kind in (models or {}).items()}
 
 
 def declared(parents: dict[str, list[str]], states: Any, bins: Any) -> tuple[dict[str, list[str]], dict[str, int]]:

@@ -14,6 +14,7 @@ from pgmfit.networks.structure import Named, Structure
 from pgmfit.readers.chunk import Chunk
 from pgmfit.readers.headers import Wanted
 from pgmfit.rows.codes import GAP, encode
+from pgmfit.rows.forced import Forced
 from pgmfit.rows.numbers import number_lines, numbers_in
 
 HIDDEN_REMEDY = "Add or rename the column, or name a variable that was never observed in hidden=."
@@ -25,6 +26,7 @@ class Variables(Named):
 
     discrete: Structure
     continuous: tuple[str, ...] = ()
+    forced: Forced | None = None
 
     @cached_property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -35,11 +37,20 @@ class Variables(Named):
         return len(self.discrete.names)
 
     def wanted(self, unread: tuple[int, ...]) -> Wanted:
-        return Wanted(tuple(name for i, name in enumerate(self.names) if i not in unread), remedy=HIDDEN_REMEDY)
+        names = tuple(name for i, name in enumerate(self.names) if i not in unread)
+        if self.forced is None:
+            return Wanted(names, remedy=HIDDEN_REMEDY)
+        if not self.forced.required:
+            return Wanted(names, self.forced.columns, remedy=HIDDEN_REMEDY)
+        return Wanted(
+            names + self.forced.columns, remedy=f"{HIDDEN_REMEDY} For rows with no experiment, give forced={{}}."
+        )
 
-    def read(self, chunk: Chunk, unread: tuple[int, ...]) -> Rows:
-        """The `unread` variables are all gaps, whether or not they have a column."""
+    def read(self, chunk: Chunk, unread: tuple[int, ...], target: int | None = None) -> Rows:
+        """The `unread` variables are all gaps, whether or not they have a column. A `target` is one of them."""
         codes = encode(chunk, self.discrete, unread)
+        if self.forced:
+            self.forced.mark(chunk, self.discrete, codes, target)
         if not self.continuous:
             return codes
         rows, nodes = np.full((len(self.names), chunk.n_rows), np.nan), self._numbered(unread)
@@ -86,4 +97,4 @@ def make_gaps(rows: Rows, share: float, rng: np.random.Generator) -> None:
         if rows.dtype.kind == "f":
             line[chosen] = np.nan
         else:
-            line |= -chosen.view(np.int8)
+            line |= -(chosen & (line >= 0)).view(np.int8)  # a forced cell stays known

@@ -1,6 +1,7 @@
 """The NumPy engine: one `bincount` for all families, or bit counts where the tables are small."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import reduce
 from operator import iadd
 
@@ -10,16 +11,34 @@ from pgmfit.core.threads import spans, threaded
 from pgmfit.core.types import Codes, Floats, Ints
 from pgmfit.inference.families import BLOCK_CELLS, locator
 from pgmfit.networks.structure import Structure
+from pgmfit.rows.codes import GAP
 
 
 def count(structure: Structure, codes: Codes, weights: Floats | None = None) -> Floats:
-    """How many rows, or how much weight, fall in each cell. A family with a gap adds nothing."""
+    """How many rows, or how much weight, fall in each cell. A gap, a forced node or a gate adds nothing."""
+    if structure.gates:
+        return outside_gates(count, structure, codes, weights)
     if not len(codes):
         return np.zeros(0)
     # Per row, a bincount takes a step for each family, and bits take a 64th of one for each cell and state.
-    if weights is None and codes.shape[1] > 2000 and structure.size / len(codes) + 4 * max(structure.cards) < 80:
+    is_quick = weights is None and codes.shape[1] > 2000 and structure.size / len(codes) + 4 * max(structure.cards) < 80
+    if is_quick and codes.min() >= GAP:
         return _count_bits(structure, codes)
     return count_groups(structure, codes, None, 1, weights)[0]
+
+
+def outside_gates(
+    engine: Callable[[Structure, Codes, Floats | None], Floats],
+    structure: Structure,
+    codes: Codes,
+    weights: Floats | None,
+) -> Floats:
+    """An engine's counts for the nodes that have tables. What falls in the gates' effects is for EM to find."""
+    if not structure.gates:
+        return engine(structure, codes, weights)
+    (rest, cells), counts = structure.without_gates, np.zeros(structure.size)
+    counts[cells] = engine(rest, codes, weights) * ~rest.cells_of(structure.gates)
+    return counts
 
 
 def count_groups(

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -14,6 +14,8 @@ import pyagrum as gum
 from pgmfit.core.errors import PgmfitError, listing, quote
 from pgmfit.core.limits import MAX_FILE_NODES, MAX_IMPLIED_CELLS, MAX_STATES
 from pgmfit.core.types import Floats
+from pgmfit.networks.causes import Causes, Family
+from pgmfit.networks.declared import noisy
 from pgmfit.networks.structure import Network, Structure, checked_network, checked_structure
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -32,6 +34,10 @@ class Draft:
     numbers: dict[str, Numbers] = field(default_factory=dict)
     variables: dict[str, gum.DiscreteVariable] = field(default_factory=dict)
     """Those that are more than plain labels."""
+    declared: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    noisy: dict[str, Causes] = field(default_factory=dict)
+    note: str = ""
+    """See `networks/declared.py`."""
     rows_are_weights: bool = False
     """Whether the format normalises every row, and takes a missing table as uniform."""
 
@@ -50,12 +56,22 @@ class Draft:
         self.parents[name] = parents
         self.numbers[name] = numbers
 
+    def family(self, name: str) -> Family:
+        """To be read once every variable is declared."""
+        if unknown := [member for member in (*self.parents[name], name) if member not in self.states]:
+            raise PgmfitError(f"The table of {quote(name)} needs {listing(unknown)}, which is not declared.")
+        return {member: self.states[member] for member in (*self.parents[name], name)}
+
+    def make_noisy(self, name: str, causes: Causes, effects: Floats) -> None:
+        self.noisy[name], self.declared[name] = causes, noisy(causes, self.family(name))
+        self.numbers[name] = lambda *_: effects if causes.is_wide else causes.table(effects)
+
     @cached_property
     def structure(self) -> Structure:
         """The checked structure; to be read once everything is declared."""
         if unknown := self.parents.keys() - self.states.keys():
             raise PgmfitError(f"There is a table for {listing(sorted(unknown))}, which is not declared.")
-        structure = checked_structure(self.states, self.parents)
+        structure = checked_structure(self.states, self.parents, self.noisy)
         if structure.size > MAX_IMPLIED_CELLS + self.file_bytes:
             raise PgmfitError(
                 f"The file implies {structure.size:,} probabilities that it does not list, and the limit is "

@@ -1,12 +1,11 @@
 """GeNIe's XDSL format."""
 
-from functools import partial
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from pgmfit.core.errors import quote
-from pgmfit.core.types import Floats
+from pgmfit.networks.causes import Causes
 from pgmfit.networks.formats.draft import Draft, Numbers, floats, parent_names, truth_table, written_rows
 from pgmfit.networks.formats.markup import add, children, fault, parse, serialise, text
 from pgmfit.networks.structure import ROW_SUM_TOLERANCE, Network, Structure
@@ -28,38 +27,45 @@ def scan(raw: bytes) -> Draft:
             raise fault(node, f"{quote(name)} is a {node.tag} node. Make it a general chance node in GeNIe.")
         children(node, ["state", "parents", "property", *_NUMBERS[node.tag]])
         draft.declare(name, [state.get("id", "") for state in node.findall("state") if not children(state, [])])
-        numbers: Numbers = partial(_noisy_max, node) if node.tag == "noisymax" else text(node, "probabilities")
+        numbers: Numbers = text(node, "probabilities")
         if node.tag == "deterministic":
             numbers = truth_table(text(node, "resultingstates").split())
         draft.define(name, text(node, "parents").split()[::step], numbers)
     for nodes in root.findall("nodes"):
         children(nodes, _NUMBERS)
+    for node in root.findall("nodes/noisymax"):
+        _declare_noisy_max(draft, node)
     return draft
 
 
-def _noisy_max(element: Element, structure: Structure, node: int) -> Floats:
+def _declare_noisy_max(draft: Draft, element: Element) -> None:
     """Each parent's state, and the leak, has an effect of its own, and the node takes the earliest of their states.
 
     `strengths` lists each parent's states in the order of its rows in `parameters`, after which comes the leak.
+    A parent's last row is that of its absent state. If one of those has an effect after all, the node is a plain table.
     """
-    *cards, card = structure.shapes[node]
+    *cards, card = map(len, draft.family(name := element.get("id", "")).values())
     strengths, words = text(element, "strengths").split(), text(element, "parameters").split()
-    effects = floats(structure, node, words, in_order=False)
+    effects = floats(Structure((name,), ((),), ((),)), 0, words, in_order=False)
     starts = np.cumsum([0, *cards]).tolist()
     orders = [strengths[start : start + size] for start, size in zip(starts, cards)]
     if (
         (len(strengths), len(words)) != (sum(cards), (sum(cards) + 1) * card)
+        or not all((*cards, card))
         or any(set(order) != set(map(str, range(len(order)))) for order in orders)
         or not ((effects >= 0) & (effects <= 1)).all()
         or np.abs(effects.reshape(-1, card).sum(axis=1) - 1).max() > ROW_SUM_TOLERANCE
     ):
-        raise fault(element, f"The strengths and parameters of {quote(structure.names[node])} do not fit its parents.")
-    no_earlier = effects.reshape(-1, card)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    no_earlier = no_earlier / no_earlier[:, :1]
-    together = no_earlier[-1]
-    for start, order in zip(starts, orders):
-        together = together[..., None, :] * no_earlier[start + np.argsort(list(map(int, order)))]
-    return np.maximum(-np.diff(together, append=0), 0)
+        raise fault(element, f"The strengths and parameters of {quote(name)} do not fit its parents.")
+    effects = effects.reshape(-1, card) / effects.reshape(-1, card).sum(axis=1, keepdims=True)
+    rows = [starts[i] + order.index(str(state)) for i, order in enumerate(orders) for state in range(len(order))]
+    if not effects[np.array(starts[1:], int) - 1, :-1].any():
+        causes = Causes(tuple(cards), tuple((int(order[-1]),) for order in orders), card, card > 1)
+        draft.make_noisy(name, causes, effects[[-1, *(rows[starts[i] + state] for i, state in causes.pairs)]])
+    else:
+        draft.numbers[name] = lambda *_: Causes(tuple(cards), ((),) * len(cards), card, True).table(
+            effects[[-1, *rows]]
+        )
 
 
 def write(network: Network, title: str) -> str:

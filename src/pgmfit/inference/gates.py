@@ -1,0 +1,96 @@
+"""Wide noisy nodes in rows that show their whole family, where the sum over their effects has a closed form.
+
+With U(g) the product of the present causes' chances of grade g or less, a row at grade g has the probability
+U(g) - U(g - 1). That is a polynomial in the effects, whether or not their rows sum to 1.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmfit.core.types import Bools, Codes, Floats, Ints
+from pgmfit.inference.families import logarithm
+from pgmfit.networks.structure import Structure
+from pgmfit.rows.codes import GAP
+from pgmfit.rows.forced import states_of
+
+
+class _Solved(NamedTuple):
+    node: int
+    present: Any
+    rows: Ints
+    cells: Ints
+    """Each row's place in an array with a line per row of data and a column for 0 and for each U."""
+    log_likelihoods: Floats
+    own_shares: Floats
+    """Each row's probability over its U(g)."""
+
+
+class WholeGates:
+    def __init__(self, structure: Structure, codes: Codes) -> None:
+        from scipy.sparse import csr_array
+
+        self.structure, states, lines = structure, states_of(codes), dict[tuple[int, int], int]()
+        self._lines = {
+            node: np.array(
+                [lines.setdefault((structure.parents[node][i], s), len(lines)) for i, s in causes.pairs], int
+            )
+            for node, causes in structure.gated
+        }
+        found = [np.flatnonzero(states[parent] == state).astype(np.int32) for parent, state in lines]
+        ends = np.cumsum([0, *map(len, found)], dtype=np.int32)
+        entries = np.ones(ends[-1]), np.concatenate([np.zeros(0, np.int32), *found]), ends
+        self._present = csr_array(entries, (len(lines), codes.shape[1]))
+        self._grades = {node: grades_of(structure, codes, node) for node in structure.gates}
+
+    @property
+    def nbytes(self) -> int:
+        return 12 * self._present.nnz + sum(grades.nbytes for grades in self._grades.values())
+
+    def by_row(self, log_tables: Floats) -> Floats:
+        totals = np.zeros(self._present.shape[1])
+        for solved in self._solved(log_tables):
+            totals[solved.rows] += solved.log_likelihoods
+        return totals
+
+    def expect(self, log_tables: Floats, weights: Floats) -> Floats:
+        """For each line of weights for the rows, the expected counts followed by the log-likelihood."""
+        structure, found = self.structure, np.zeros((len(weights), self.structure.size + 1))
+        for node, present, rows, cells, log_likelihoods, own_shares in self._solved(log_tables):
+            causes = structure.gates[node]
+            effects = np.exp(causes.rising(structure.table(log_tables, node)))
+            up_to = np.maximum(effects.cumsum(axis=1), 1e-300)
+            for out, line in zip(found, weights[:, rows]):
+                flows = np.zeros((present.shape[1], causes.card + 1))
+                upper = np.divide(line, own_shares, out=np.zeros(len(rows)), where=own_shares > 0)
+                flows.ravel()[cells], flows.ravel()[cells - 1] = upper, line - upper
+                slopes = np.vstack([np.ones(len(flows)) @ flows, present @ flows])[:, 1:] / up_to
+                structure.table(out[:-1], node)[...] = causes.rising(effects * slopes[:, ::-1].cumsum(axis=1)[:, ::-1])
+                out[-1] += -np.inf if (own_shares == 0).any() else line @ log_likelihoods
+        return found
+
+    def _solved(self, log_tables: Floats) -> Iterator[_Solved]:
+        for node, causes in self.structure.gated:
+            rows, present = np.flatnonzero(self._grades[node] >= 0), self._present[self._lines[node]]
+            logs = logarithm(np.exp(causes.rising(self.structure.table(log_tables, node))).cumsum(axis=1))
+            sums = np.full((present.shape[1], causes.card + 1), -np.inf)
+            sums[:, 1:] = present.T @ logs[1:] + logs[0]
+            cells = rows * sums.shape[1] + self._grades[node][rows] + 1
+            upper, lower = sums.take(cells), sums.take(cells - 1)
+            with np.errstate(invalid="ignore"):
+                own_shares = np.fmax(-np.expm1(lower - upper), 0)
+            yield _Solved(node, present, rows, cells, upper + logarithm(own_shares), own_shares)
+
+
+def has_gap(structure: Structure, codes: Codes, node: int) -> Bools:
+    """The rows with a gap in a node's family."""
+    members = codes[list(structure.families[node])]
+    return (members == GAP).any(axis=0) if members.min(initial=0) < 0 else np.zeros(codes.shape[1], bool)
+
+
+def grades_of(structure: Structure, codes: Codes, node: int) -> Ints:
+    """A gate's state from absent upwards; -1 where its family has a gap, or it was forced."""
+    causes = structure.gates[node]
+    grades = causes.card - 1 - codes[node].clip(0) if causes.descending else codes[node]
+    return np.where(has_gap(structure, codes, node) | (codes[node] < 0), GAP, grades)

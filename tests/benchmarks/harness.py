@@ -59,7 +59,7 @@ def r_seconds(setup, work):
     return float(subprocess.run([program, "-e", script], capture_output=True, text=True, check=True).stdout.split()[-1])
 
 
-def in_a_process(setup, work):
+def in_a_process(setup, work, check=""):
     """The seconds of `work` in a new process, its peak resident megabytes, and those before the work began."""
     script = f"""
 import re, time, numpy as np, pandas as pd, pgmfit as pf
@@ -70,6 +70,7 @@ if __name__ == "__main__":
     before, start = megabytes("VmRSS"), time.perf_counter()
     {work}
     print(time.perf_counter() - start, megabytes("VmHWM"), before)
+    {check}
 """
     result = python("-c", script)
     if result.returncode:

@@ -16,6 +16,7 @@ from every_call import every_call, scaling
 from gaps_and_distances import distances, gaps
 from gaussian import gaussian
 from intervals import coverage, queries
+from knowledge import knowledge
 from large_data import large_data
 from mixed import mixed
 from mixed_intervals import mixed_intervals
@@ -39,6 +40,7 @@ PARTS = [
     coverage,
     queries,
     mixed_intervals,
+    knowledge,
     exchange,
     study,
     small_files,

@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from mixed_oracles import arcs_of, banded_mixed, estimates_of, graph_of, mixed_network, with_estimates
-from oracles import banded_network, factor_rows, rebuilt, shuffled, states_of, tables_of
+from oracles import banded_network, factor_rows, network, parents_of, rebuilt, shuffled, states_of, tables_of
+from shapes import logistic_table, noisy_table, random_effects
 from toy import Deaf
 
 import pgmfit as pf
@@ -93,6 +94,96 @@ class WithNodeModels(Discrete):
     def n_parameters(self, truth):
         shapes = [truth.cpt(f"n{i}").shape for i in range(2, truth.size(), 3)]
         return truth.dim() - sum((np.prod(shape[1:]) - 1) * (shape[0] - 1) for shape in shapes)
+
+
+@dataclass
+class WithKnowledge(Discrete):
+    """Every fourth node has the shape, and the truth is the nearest network that has it."""
+
+    shape: str = "logistic"
+
+    @property
+    def tolerance(self):
+        return 2e-4 if self.missing else 1e-6
+
+    def names(self, truth):
+        return [f"n{i}" for i in range(2, truth.size(), 4)]
+
+    def knowledge(self, truth, rename):
+        parents, absent = parents_of(truth), rename("s0")
+        kinds = {
+            "noisy": lambda name: pf.NoisyOr(absent),
+            "logistic": lambda name: pf.Logistic(),
+            "zeros": lambda name: pf.KeepZeros(),
+            "monotone": lambda name: pf.Monotone(parents[name]),
+        }
+        if self.shape == "tied":
+            return {
+                "tied": [
+                    [rename(f"n{i}") for i in range(start, truth.size(), 4)] for start in (2, 5) if truth.size() > 3
+                ]
+            }
+        return {"models": {rename(name): kinds[self.shape](rename(name)) for name in self.names(truth)}}
+
+    def truth(self, size):
+        return _shaped_truth(self.shape, size)
+
+    def fit(self, truth, rows, rename=lambda text: text):
+        weights = self.kind("cases") if self.weighted else None
+        return pf.fit(truth, rows, weights=weights, **self.knowledge(truth, rename), **self.options)
+
+    def changed(self, truth, rows, rng, rename):
+        """The order of grades and that of tied nodes' parents are part of what is said, so they stay."""
+        other, rows = super().changed(truth, rows, rng, rename)
+        if self.shape in ("logistic", "zeros"):
+            return other, rows
+        states = {
+            rename(name): list(map(rename, states_of(truth)[name]))[::-1] for name in shuffled(rng, states_of(truth))
+        }
+        parents = {rename(name): list(map(rename, own)) for name, own in parents_of(truth).items()}
+        return network(
+            states, parents, {rename(name): np.flip(pf.cpt(truth, name).to_numpy()) for name in states_of(truth)}
+        ), rows
+
+    def n_parameters(self, truth):
+        total, tied = truth.dim(), self.knowledge(truth, str).get("tied", [])
+        for name in self.names(truth):
+            card, *cards = truth.cpt(name).shape
+            if self.shape in ("noisy", "logistic"):
+                total -= (np.prod(cards) - 1 - sum(cards) + len(cards)) * (card - 1)
+            total -= np.sum(pf.cpt(truth, name).to_numpy() == 0)
+        return total - sum(pf.cpt(truth, name).iloc[:, 1:].size for group in tied for name in group[1:])
+
+    def true_parameters(self, truth, name):
+        table = pf.cpt(truth, name).to_numpy()
+        if name not in self.names(truth) or self.shape not in ("noisy", "logistic"):
+            return table.ravel()
+        alone = table[(pf.cpt(truth, name).index.to_frame() != "s0").sum(axis=1).to_numpy() < 2]
+        alone = alone[[0, 3, 4, 1, 2]]
+        if self.shape == "logistic":
+            odds = np.log(alone[:, 1:] / alone[:, :1])
+            return np.vstack([odds[0], odds[1:] - odds[0]]).ravel()
+        up_to = alone.cumsum(axis=1)
+        return np.diff(np.vstack([up_to[0], up_to[1:] / up_to[0]])).ravel()
+
+
+@cache
+def _shaped_truth(shape, size):
+    """Nodes of three states, with two parents each but for the first two."""
+    rng, names = np.random.default_rng(size), [f"n{i}" for i in range(size)]
+    parents = {name: names[max(i - 2, 0) : i] for i, name in enumerate(names)}
+    tables = {name: rng.dirichlet([3] * 3, [3] * len(own)) for name, own in parents.items()}
+    for name in names[2::4]:
+        steps = np.outer([0, 0.7, 1.4, 0.7, 1.4], [1, 2]) - np.outer([1.4, 0, 0, 0, 0], [1, 2])
+        tables[name] = {
+            "noisy": noisy_table([3, 3], random_effects(rng, [3, 3], 3)),
+            "logistic": logistic_table([3, 3], rng.normal(0, 0.5, (5, 2))),
+            "monotone": logistic_table([3, 3], 0.7 * steps),
+            "zeros": np.where(np.arange(3)[:, None, None] == 0, [0, 0.4, 0.6], tables[name]),
+            "tied": tables["n2"],
+        }[shape]
+    tables |= {name: tables["n5"] for name in names[9::4] if shape == "tied"}
+    return network(dict.fromkeys(names, ("s0", "s1", "s2")), parents, tables)
 
 
 @dataclass
@@ -196,6 +287,13 @@ CASES = {
     "survey, gaps": Discrete(missing=0.1, weighted=True, kind=pf.Survey),
     "toy node model": WithNodeModels(),
     "toy node model, gaps": WithNodeModels(missing=0.1),
+    "noisy": WithKnowledge(shape="noisy"),
+    "noisy, gaps": WithKnowledge(missing=0.05, shape="noisy"),
+    "logistic, survey": WithKnowledge(weighted=True, kind=pf.Survey),
+    "monotone, weights": WithKnowledge(weighted=True, shape="monotone"),
+    "zeros, gaps": WithKnowledge(missing=0.05, shape="zeros"),
+    "tied": WithKnowledge(shape="tied"),
+    "tied, survey, gaps": WithKnowledge(missing=0.05, weighted=True, kind=pf.Survey, shape="tied"),
     "gaussian": Gaussian(),
     "gaussian, gaps": Gaussian(missing=0.05),
     "gaussian, survey": Gaussian(weighted=True, kind=pf.Survey),

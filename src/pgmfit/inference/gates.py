@@ -4,24 +4,26 @@ With U(g) the product of the present causes' chances of grade g or less, a row a
 U(g) - U(g - 1). That is a polynomial in the effects, whether or not their rows sum to 1.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pgmfit.core.threads import threaded
 from pgmfit.core.types import Bools, Codes, Floats, Ints
 from pgmfit.inference.families import logarithm
 from pgmfit.networks.structure import Structure
 from pgmfit.rows.codes import GAP
 from pgmfit.rows.forced import states_of
 
+T = TypeVar("T")
+
 
 class _Solved(NamedTuple):
-    node: int
     present: Any
     rows: Ints
     cells: Ints
-    """Each row's place in an array with a line per row of data and a column for 0 and for each U."""
+    """Each row's place in an array with a line for 0 and for each U, and a column per row."""
     log_likelihoods: Floats
     own_shares: Floats
     """Each row's probability over its U(g)."""
@@ -50,37 +52,42 @@ class WholeGates:
 
     def by_row(self, log_tables: Floats) -> Floats:
         totals = np.zeros(self._present.shape[1])
-        for solved in self._solved(log_tables):
+        for solved in self._for_each_gate(lambda node: self._solved(node, log_tables)):
             totals[solved.rows] += solved.log_likelihoods
         return totals
 
     def expect(self, log_tables: Floats, weights: Floats) -> Floats:
         """For each line of weights for the rows, the expected counts followed by the log-likelihood."""
         structure, found = self.structure, np.zeros((len(weights), self.structure.size + 1))
-        for node, present, rows, cells, log_likelihoods, own_shares in self._solved(log_tables):
-            causes = structure.gates[node]
+
+        def count(node: int) -> Floats:
+            present, rows, cells, log_likelihoods, own_shares = self._solved(node, log_tables)
+            causes, lines = structure.gates[node], weights.take(rows, axis=1)
             effects = np.exp(causes.rising(structure.table(log_tables, node)))
-            up_to = np.maximum(effects.cumsum(axis=1), 1e-300)
-            for out, line in zip(found, weights[:, rows]):
-                flows = np.zeros((present.shape[1], causes.card + 1))
+            up_to, flows = np.maximum(effects.cumsum(axis=1), 1e-300), np.zeros((causes.card + 1, present.shape[1]))
+            for out, line in zip(found, lines):
                 upper = np.divide(line, own_shares, out=np.zeros(len(rows)), where=own_shares > 0)
-                flows.ravel()[cells], flows.ravel()[cells - 1] = upper, line - upper
-                slopes = np.vstack([np.ones(len(flows)) @ flows, present @ flows])[:, 1:] / up_to
+                flows.ravel()[cells], flows.ravel()[cells - flows.shape[1]] = upper, line - upper
+                slopes = np.array([np.append(flow.sum(), present @ flow) for flow in flows[1:]]).T / up_to
                 structure.table(out[:-1], node)[...] = causes.rising(effects * slopes[:, ::-1].cumsum(axis=1)[:, ::-1])
-                out[-1] += -np.inf if (own_shares == 0).any() else line @ log_likelihoods
+            return np.einsum("lr,r->l", lines, log_likelihoods) if own_shares.all() else np.full(len(lines), -np.inf)
+
+        found[:, -1] = sum(self._for_each_gate(count))
         return found
 
-    def _solved(self, log_tables: Floats) -> Iterator[_Solved]:
-        for node, causes in self.structure.gated:
-            rows, present = np.flatnonzero(self._grades[node] >= 0), self._present[self._lines[node]]
-            logs = logarithm(np.exp(causes.rising(self.structure.table(log_tables, node))).cumsum(axis=1))
-            sums = np.full((present.shape[1], causes.card + 1), -np.inf)
-            sums[:, 1:] = present.T @ logs[1:] + logs[0]
-            cells = rows * sums.shape[1] + self._grades[node][rows] + 1
-            upper, lower = sums.take(cells), sums.take(cells - 1)
-            with np.errstate(invalid="ignore"):
-                own_shares = np.fmax(-np.expm1(lower - upper), 0)
-            yield _Solved(node, present, rows, cells, upper + logarithm(own_shares), own_shares)
+    def _for_each_gate(self, work: Callable[[int], T]) -> Iterator[T]:
+        return threaded(work, list(self._lines), len(self._lines) * self._present.shape[1])
+
+    def _solved(self, node: int, log_tables: Floats) -> _Solved:
+        causes, rows = self.structure.gates[node], np.flatnonzero(self._grades[node] >= 0)
+        present, n = self._present[self._lines[node]], self._present.shape[1]
+        logs = logarithm(np.exp(causes.rising(self.structure.table(log_tables, node))).cumsum(axis=1))
+        sums = np.array([np.full(n, -np.inf), *(own[1:] @ present + own[0] for own in logs.T)])
+        cells = self._grades[node].take(rows).astype(np.intp) * n + rows + n
+        upper, lower = sums.take(cells), sums.take(cells - n)
+        with np.errstate(invalid="ignore"):
+            own_shares = np.fmax(-np.expm1(lower - upper), 0)
+        return _Solved(present, rows, cells, upper + logarithm(own_shares), own_shares)
 
 
 def has_gap(structure: Structure, codes: Codes, node: int) -> Bools:

@@ -9,9 +9,12 @@ import numpy as np
 from pgmfit.core.types import Bools, Floats
 
 _TOL = 1e-13
-"""Of the gain that a step promises, per case. The step is still taken, which squares what is left."""
+"""Of the gain that a step promises, per case. The step is still taken."""
 _RIDGE = 1e-9
 _MOST_STEPS = 200
+_WARM_UPS = 3
+_LARGE = 2**16
+"""A design with more cells keeps its curvature for as long as each step leaves under a tenth of the gain."""
 _STEP_LENGTHS = [1.0, 0.9, *0.5 ** np.arange(1, 50)]
 
 
@@ -62,20 +65,25 @@ def _newton(design: Floats, hits: Floats, misses: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return float(hits @ np.log(-np.expm1(-totals)) - misses @ hazards)
 
-    # Each hit is first shared equally among its causes.
-    hazards = np.log1p(design @ (hits / design.sum(axis=0)) / misses)
+    cases = design @ hits + misses
+    hazards = np.log1p(design @ (hits / design.sum(axis=0)) / misses)  # each hit is shared equally among its causes
+    for _ in range(_WARM_UPS):  # steps of EM, which are cheap, and good while the optimum is far
+        hazards *= design @ (hits / -np.expm1(-hazards @ design)) / cases
     best, scale = objective(hazards, totals := hazards @ design), hits.sum() + misses.max()
+    gain, is_stale = np.inf, True
     for _ in range(_MOST_STEPS):
         odds = _odds_against(totals)
-        slopes, weighted = design @ (hits * odds) - misses, design * np.sqrt(hits * odds * (1 + odds))
-        curvature = weighted @ weighted.T
-        units = np.sqrt(curvature.diagonal() + 1e-12 * misses)
-        root = np.linalg.cholesky(curvature / np.outer(units, units) + _RIDGE * np.eye(len(units)))
+        slopes = design @ (hits * odds) - misses
+        if is_stale:
+            weighted = design * np.sqrt(hits * odds * (1 + odds))
+            curvature = weighted @ weighted.T
+            units = np.sqrt(curvature.diagonal() + 1e-12 * misses)
+            root = np.linalg.cholesky(curvature / np.outer(units, units) + _RIDGE * np.eye(len(units)))
         goal = hazards + cho_solve((root, True), slopes / units, check_finite=False) / units
         if goal.min() < 0:
             target = root.T @ (hazards * units) + solve_triangular(root, slopes / units, lower=True, check_finite=False)
             goal = nnls(root.T, target, maxiter=30 * len(units))[0] / units
-        gain, goal_totals = slopes @ (goal - hazards), goal @ design
+        before, gain, goal_totals = gain, slopes @ (goal - hazards), goal @ design
         for length in _STEP_LENGTHS:
             tried = (1 - length) * hazards + length * goal, (1 - length) * totals + length * goal_totals
             if (value := objective(*tried)) >= best + 0.1 * length * gain - _TOL * scale:
@@ -83,4 +91,5 @@ def _newton(design: Floats, hits: Floats, misses: Floats) -> Floats:
                 break
         if gain <= _TOL * scale:
             break
+        is_stale = design.size < _LARGE or length < 1 or gain > before / 10
     return hazards

@@ -8,6 +8,7 @@ from oracles import python
 
 import pgmfit as pf
 from pgmfit.core import limits
+from pgmfit.nodes.model import NodeKind
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,7 +39,7 @@ def public_things():
         for thing in (getattr(module, name) for name in module.__all__):
             if not inspect.ismodule(thing):
                 yield thing
-            if inspect.isclass(thing):
+            if inspect.isclass(thing) and not issubclass(thing, NodeKind):  # `fit` calls their methods, not users
                 yield from (m for name, m in inspect.getmembers(thing, inspect.isfunction) if name[0] != "_")
 
 

@@ -88,11 +88,12 @@ def speed():
         truth, _ = logistic_truth(np.random.default_rng(1), cards)
         rows = pf.sample(truth, n, seed=1)
         design = pd.get_dummies(rows.drop(columns="y"), drop_first=True, dtype=float).to_numpy()
+        labels = rows["y"].cat.codes.to_numpy()
 
         def ours(truth=truth, rows=rows):
             return pf.fit(truth, rows, models={"y": pf.Logistic()}, prior=None)
 
-        def theirs(solver, design=design, labels=rows["y"].cat.codes.to_numpy()):
+        def theirs(solver, design=design, labels=labels):
             return LogisticRegression(C=np.inf, solver=solver, tol=1e-9, max_iter=1000).fit(design, labels)
 
         found, solvers = ours().parameters("y")["estimate"][1:], ("lbfgs", "newton-cholesky")

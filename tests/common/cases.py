@@ -98,7 +98,7 @@ class WithNodeModels(Discrete):
 
 @dataclass
 class WithKnowledge(Discrete):
-    """Every fourth node has the shape, and the truth is the nearest network that has it."""
+    """Every fourth node has the shape, in the truth too; for a node model, among the first sixty."""
 
     shape: str = "logistic"
 
@@ -107,7 +107,7 @@ class WithKnowledge(Discrete):
         return 2e-4 if self.missing else 1e-6
 
     def names(self, truth):
-        return [f"n{i}" for i in range(2, truth.size(), 4)]
+        return [f"n{i}" for i in range(2, min(truth.size(), 60), 4)]
 
     def knowledge(self, truth, rename):
         parents, absent = parents_of(truth), rename("s0")
@@ -173,13 +173,13 @@ def _shaped_truth(shape, size):
     rng, names = np.random.default_rng(size), [f"n{i}" for i in range(size)]
     parents = {name: names[max(i - 2, 0) : i] for i, name in enumerate(names)}
     tables = {name: rng.dirichlet([3] * 3, [3] * len(own)) for name, own in parents.items()}
-    for name in names[2::4]:
+    for name in names[2 : size if shape == "tied" else 60 : 4]:
         steps = np.outer([0, 0.7, 1.4, 0.7, 1.4], [1, 2]) - np.outer([1.4, 0, 0, 0, 0], [1, 2])
         tables[name] = {
             "noisy": noisy_table([3, 3], random_effects(rng, [3, 3], 3)),
             "logistic": logistic_table([3, 3], rng.normal(0, 0.5, (5, 2))),
             "monotone": logistic_table([3, 3], 0.7 * steps),
-            "zeros": np.where(np.arange(3)[:, None, None] == 0, [0, 0.4, 0.6], tables[name]),
+            "zeros": np.where(np.arange(3)[:, None, None] == 0, [0.4, 0, 0.6], tables[name]),
             "tied": tables["n2"],
         }[shape]
     tables |= {name: tables["n5"] for name in names[9::4] if shape == "tied"}

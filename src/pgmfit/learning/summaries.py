@@ -128,10 +128,8 @@ def _of_a_node_model(uncertainty: Uncertainty, node: int, level: float) -> tuple
     kind, family = model.nodes.parametric[node], structure.family(node)
     is_maximum = model.prior is None and kind.is_unbounded
     tangent = (uncertainty.at_maximum if is_maximum else uncertainty.near_estimate).tangent
-    counts = model.nodes.pooled(uncertainty.counts + model.known_and_pseudo_counts(uncertainty.statistics)[1])
-    if uncertainty.statistics.n_open or uncertainty.statistics.rows_lost:  # the counts are then a step behind
-        counts = model.values * structure.row_totals(counts)
-    estimates, slopes = kind.maximise(family, structure.table(counts, node) + LEAST_COUNT), tangent.slopes(node)
+    estimates = kind.maximise(family, structure.table(uncertainty.own_counts, node) + LEAST_COUNT)
+    slopes = tangent.slopes(node)
     errors = np.sqrt(uncertainty.variances(slopes).sum(axis=1))
     errors[list(map(uncertainty.ridges.bear_on, slopes))] = np.nan
     errors[(errors > _NO_MAXIMUM) & is_maximum] = np.nan

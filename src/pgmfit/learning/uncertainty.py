@@ -1,6 +1,6 @@
 """How sure a network's fit is: of each probability, and of anything that has a slope in them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class Uncertainty:
     """On the scale of cases."""
     expected: Floats
     known: Measured = Measured()
+    _light: dict[bool, list[Reference]] = field(default_factory=dict)
 
     @cached_property
     def counts(self) -> Floats:
@@ -142,8 +143,18 @@ class Uncertainty:
         Half a count in every cell would add up to a bias there. So one prior is the default, capped at that; the
         other is one case per row at the default's estimate.
         """
-        optima = self._optima() if self._gapped[cells].any() else [self.counts] * 3
-        return [self._reference(prior, counts) for prior, counts in zip(self._priors[1:], optima[1:])]
+        if (has_gaps := bool(self._gapped[cells].any())) not in self._light:
+            optima = self._optima() if has_gaps else [self.counts] * 3
+            self._light[has_gaps] = list(map(self._reference, self._priors[1:], optima[1:]))
+        return self._light[has_gaps]
+
+    @cached_property
+    def own_counts(self) -> Floats:
+        """Counts that the estimate is the maximum for, with the fit's own prior."""
+        model, statistics = self.model, self.statistics
+        counts = model.nodes.pooled(self.counts + model.known_and_pseudo_counts(statistics)[1])
+        is_behind = statistics.n_open or statistics.rows_lost  # EM's counts are from the step before
+        return model.values * model.structure.row_totals(counts) if is_behind else counts
 
     def tables_as_seen(self) -> Floats:
         """The estimate, with 0 in the cells that owe all their probability to a smoothing or learned prior."""
@@ -302,7 +313,10 @@ class Uncertainty:
         """
         model, structure = self.model, self.model.structure
         counts = self.counts if self.known.optima is None else np.where(self._gapped, self.known.optima[1], self.counts)
-        shares = model.nodes.maximise(counts + self._spread(_TRACE) * model.nodes.shaped, model.values)
+        asked = np.searchsorted(structure.offsets, cells, side="right") - 1
+        shares = model.nodes.only(np.unique(asked).tolist()).maximise(
+            counts + self._spread(_TRACE) * model.nodes.shaped, model.values
+        )
         if self.known.optima is None or not self._gapped[cells].any():
             return shares[cells] * cases
         prior, _, tangent = self.light(cells)[0]

@@ -69,7 +69,9 @@ def pieces_of(network: Network, declared: Declared) -> tuple[dict[int, list[Piec
             causes = causes or Causes.named(family, declared[name]["absent"])
             effects = table if node in structure.gates else causes.exact_effects(table)
             if effects is not None:
-                pieces[node] = own = list(_noisy_pieces(name, parents, causes, effects, structure.index))
+                is_table = not (causes.is_wide or _is_native(causes))
+                linked = _noisy_pieces(name, parents, causes, effects, structure.index)
+                pieces[node] = own = [Piece(name, parents, None, table)] if is_table else list(linked)
                 if len(own) > 1 or own[0].native is None:
                     notes[name] = {"absent": causes.absent_labels(family), "parts": [p.name for p in own[:-1]]}
         elif native := (declared[name] if is_rule(declared[name]) else _logit(parents, declared[name], table)):

@@ -72,7 +72,7 @@ class Reading:
     def _table(self, node: int) -> Floats:
         structure = self.structure
         causes, effects = self._noisy.get(name := structure.names[node], (None, None))
-        if causes and effects is not None:
+        if causes and effects is not None and (node in structure.gates or name in self._natives):
             return effects if node in structure.gates else causes.table(effects)
         if node in structure.gates:
             raise PgmfitError(f"The weights of the noisy-OR node {quote(name)} must lie between 0 and 1.")

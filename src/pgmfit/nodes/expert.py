@@ -67,7 +67,7 @@ class Expert:
         """A copy of the expert's network, if it was given as one."""
         return None if isinstance(self._tables, dict) else build(self._tables)
 
-    def counts(self, structure: Structure) -> Floats:
+    def _counts(self, structure: Structure) -> Floats:
         """Per cell; NaN where the expert says nothing."""
         if isinstance(self._tables, dict):
             values = np.full(structure.size, np.nan)
@@ -79,14 +79,14 @@ class Expert:
             return values * structure.per_cell([self.weight.get(name, np.nan) for name in structure.names])
         return values * self.weight
 
-    def record(self) -> dict[str, Any]:
+    def _record(self) -> dict[str, Any]:
         if isinstance(self._tables, dict):
             return {"kind": "Expert", "weight": self.weight, "tables": self._tables}
         network = to_record(self._tables, Details.of(Reading(self.bn)))
         return {"kind": "Expert", "weight": self.weight, "network": network}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Expert":
+    def _from_record(cls, record: dict[str, Any]) -> "Expert":
         if "network" in record:
             return cls(build(from_record(record["network"])[0]), record["weight"])
         expert = cls({}, 0)
@@ -94,7 +94,7 @@ class Expert:
         return expert
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expert) and self.record() == other.record()
+        return isinstance(other, Expert) and self._record() == other._record()
 
     def __hash__(self) -> int:
         return hash(frozenset(self._tables) if isinstance(self._tables, dict) else self._tables.structure)

@@ -1,7 +1,7 @@
 """All of a network's nodes taken together: which cells are learned, in what shape, and which are shared."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -115,6 +115,12 @@ class Nodes:
         """A prior that counts once for each group of tied nodes, and leaves zeros alone."""
         return prior * ~self.forbidden / self.copies if self.tied or self.zeros else prior
 
+    def only(self, asked: Collection[int]) -> "Nodes":
+        """Without the node models that these nodes' tables do not depend on."""
+        wanted = {*asked, *(self.leaders.get(node, node) for node in asked)}
+        models = {node: kind for node, kind in self.models.items() if node in wanted}
+        return self if len(models) == len(self.models) else replace(self, models=models)
+
     def maximise(self, counts: Floats, current: Floats) -> Floats:
         """The likeliest tables for one vector of counts, or for each of a batch. Fixed ones stay `current`."""
         structure, counts = self.structure, self.pooled(counts)
@@ -127,5 +133,5 @@ class Nodes:
                 family = structure.family(node)
                 for own, out in zip(np.atleast_2d(counts), np.atleast_2d(tables)):
                     structure.table(out, node)[...] = kind.fitted(family, structure.table(own, node) + LEAST_COUNT)
-        tables = tables[..., self.source]
+        tables = np.ascontiguousarray(tables[..., self.source])
         return np.where(self.learned, tables, current) if self.fixed or self.rules else tables

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,13 @@ class NoisyOr(NodeModel):
         elif self.absent is not None:
             object.__setattr__(self, "absent", labels(self.absent))
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.absent or ()))
+
     def causes(self, family: Family) -> Causes:
+        return _causes(self, tuple((name, tuple(states)) for name, states in family.items()))
+
+    def _find_causes(self, family: Family) -> Causes:
         *_, name = family
         if isinstance(self.absent, dict) and (others := [key for key in self.absent if key not in family]):
             raise PgmfitError(f"absent= names {listing(others)}, but the family of {quote(name)} is {listing(family)}.")
@@ -122,6 +129,12 @@ class NoisyOr(NodeModel):
                 f"are {listing(states)}. Say which it is, as in NoisyOr(absent={{{member!r}: {states[0]!r}}})."
             )
         return found
+
+
+@lru_cache(maxsize=4096)
+def _causes(model: NoisyOr, family: tuple[tuple[str, tuple[str, ...]], ...]) -> Causes:
+    """EM asks at every step."""
+    return model._find_causes(dict(family))
 
 
 def terms_of(causes: Causes, family: Family) -> tuple[list[str], list[str]]:

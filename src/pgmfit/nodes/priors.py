@@ -73,7 +73,7 @@ Prior: TypeAlias = Literal["auto"] | Smoothing | BDeu | Expert | None
 
 def checked_prior(prior: Any, structure: Structure) -> Prior:
     if isinstance(prior, Expert):
-        prior.counts(structure)
+        prior._counts(structure)
     elif not (isinstance(prior, Smoothing | BDeu | None) or (isinstance(prior, str) and prior == "auto")):
         raise PgmfitError(
             f"A prior must be 'auto', None, Smoothing(count), BDeu(size) or Expert(bn, weight), not {quote(prior)}."
@@ -98,7 +98,7 @@ def stated_counts(prior: Prior, nodes: Nodes) -> tuple[Floats, Bools]:
     """An expert's cases, which are real knowledge and so narrow intervals; and the cells that the expert speaks of."""
     if not isinstance(prior, Expert):
         return np.zeros(nodes.structure.size), np.zeros(nodes.structure.size, bool)
-    counts = prior.counts(nodes.structure)
+    counts = prior._counts(nodes.structure)
     voices = nodes.pooled(np.isfinite(counts).astype(float))
     return nodes.shared(nodes.pooled(np.nan_to_num(counts)) / np.maximum(voices, 1)), voices > 0
 
@@ -126,7 +126,7 @@ def prior_words(prior: Prior) -> str:
 
 def prior_record(prior: Prior) -> Any:
     if isinstance(prior, Expert):
-        return prior.record()
+        return prior._record()
     return {"kind": type(prior).__name__, **asdict(prior)} if isinstance(prior, Smoothing | BDeu) else prior
 
 
@@ -134,5 +134,5 @@ def prior_from_record(record: Any) -> Any:
     if not isinstance(record, dict):
         return record
     if record["kind"] == "Expert":
-        return Expert.from_record(record)
+        return Expert._from_record(record)
     return Smoothing(record["count"]) if record["kind"] == "Smoothing" else BDeu(record["size"])

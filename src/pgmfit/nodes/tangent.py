@@ -25,12 +25,14 @@ class Tangent:
         self.pooled_totals = nodes.pooled(self.totals)
         self.roots = np.sqrt(np.where(nodes.free, np.maximum(self.tables * self.totals, 1e-300), 1))
         self._parts = np.sqrt(self.totals / np.maximum(self.pooled_totals, 1e-300)) if nodes.tied else 1.0
-        self.parameters = {
-            node: kind.maximise(structure.family(node), structure.table(pooled, node) + LEAST_COUNT)
-            for node, kind in nodes.parametric.items()
-        }
-        self._bases = {
-            node: _orthonormal(self._jacobian(node)) for node in self.parameters if node not in nodes.leaders
+        self._pooled = pooled
+
+    @cached_property
+    def parameters(self) -> dict[int, Floats]:
+        structure = self.nodes.structure
+        return {
+            node: kind.maximise(structure.family(node), structure.table(self._pooled, node) + LEAST_COUNT)
+            for node, kind in self.nodes.parametric.items()
         }
 
     def project(self, vectors: Floats) -> Floats:
@@ -55,6 +57,10 @@ class Tangent:
         slopes = np.zeros((len(own), self.nodes.structure.size))
         slopes[:, self.nodes.structure.span(node)] = own
         return self.nodes.pooled(slopes) * self._parts
+
+    @cached_property
+    def _bases(self) -> dict[int, Floats]:
+        return {node: _orthonormal(self._jacobian(node)) for node in self.parameters if node not in self.nodes.leaders}
 
     def _jacobian(self, node: int) -> Floats:
         """A line per cell, and a column per parameter."""

@@ -89,7 +89,8 @@ def test_later_rows_say_whether_they_are_from_an_experiment():
     with pytest.raises(pf.PgmfitError, match=r"'set'.*forced=\{\}"):
         fitted.update(plain)
     assert fitted.update(plain, forced={}).counts("B").to_numpy().sum() == 8
-    assert pf.fit(AB, plain).update(ROWS, forced="set").counts("B").to_numpy().sum() == 8
+    for joined in (pf.fit(AB, plain).update(ROWS, forced="set"), pf.fit(AB, plain).merge(fitted)):
+        assert joined.update(ROWS).counts("B").to_numpy().sum() == 12
     assert pf.log_likelihood(fitted, plain).equals(pf.log_likelihood(fitted, ROWS)[:4])
 
 

@@ -149,6 +149,7 @@ def test_many_parents(parents, order):
         2 * parents + 1,
         (parents, order[0]) == (62, "no"),
     )
+    assert fitted.summary(nodes="y0", given={"x7": "yes"})["parents"].tolist() == ["x7=yes"] * 2
     leak, *strengths = found["estimate"]
     spared = (1 - leak) * np.where(causes_shown, 1 - np.array(strengths), 1).prod(axis=1)
     assert pf.predict_proba(fitted, rows, "y0")["no"].to_numpy() == pytest.approx(spared)
@@ -172,3 +173,43 @@ def test_many_parents_with_gaps():
     assert fitted.converged
     assert pf.log_likelihood(fitted, rows).mean() == pytest.approx(pf.log_likelihood(whole, rows).mean(), abs=0.005)
     assert pf.impute(fitted, holed)[list(structure_of(bn).names)].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("missing", [0, 0.03])
+def test_causes_that_never_fail(missing):
+    for seed in range(6):
+        rows, arcs, _ = many_causes(np.random.default_rng(seed), 1000, 13, present=0.2)
+        rows["y0"] = np.where((rows[["x0", "x1", "x2"]] == "yes").any(axis=1), "yes", "no")
+        rows = rows.mask(np.random.default_rng(seed).random(rows.shape) < missing)
+        fitted = pf.fit(pf.make_bn(arcs, rows), rows, models={"y0": pf.NoisyOr()}, prior=None)
+        assert fitted.parameters("y0")["estimate"].tolist() == pytest.approx([0, 1, 1, 1, *[0] * 10], abs=1e-3)
+        assert fitted.log_likelihood == pytest.approx(pf.log_likelihood(fitted, rows).sum(), abs=0.01)
+
+
+def test_an_experts_gate_is_matched_by_name():
+    rows, arcs, _ = many_causes(np.random.default_rng(0), 300, 30)
+    noisy, turned = {"y0": pf.NoisyOr()}, dict.fromkeys(rows, ("yes", "no"))
+    expert = pf.randomize(pf.make_bn(arcs[::-1], states=turned, models=noisy), seed=1)
+    fitted = pf.fit(pf.make_bn(arcs, rows, models=noisy), rows, prior=pf.Expert(expert, 1e9))
+    assert pf.log_likelihood(fitted, rows).tolist() == pytest.approx(pf.log_likelihood(expert, rows).tolist(), rel=1e-3)
+
+
+def test_one_model_serves_wide_tied_nodes_and_refits():
+    rows, arcs, _ = many_causes(np.random.default_rng(0), 200, 13, findings=2)
+    bn, options = pf.make_bn(arcs, rows), {"models": {"y1": pf.NoisyOr({"x0": "no"})}, "tied": ["y0", "y1"]}
+    fitted = pf.fit(bn, rows, **options)
+    assert fitted.n_parameters == 13 + 14
+    pd.testing.assert_frame_equal(fitted.parameters("y0"), fitted.parameters("y1"))
+    scores = [
+        pf.cross_validate(model, rows, priors=["auto"], folds=2, **own) for model, own in ((bn, options), (fitted, {}))
+    ]
+    pd.testing.assert_frame_equal(*scores)
+
+
+def test_an_update_without_the_rows_stays_near_one_fit():
+    rows, arcs, _ = many_causes(np.random.default_rng(0), 2000, 70)
+    bn = pf.make_bn(arcs, rows, models={"y0": pf.NoisyOr()})
+    updated = pickle.loads(pickle.dumps(pf.fit(bn, rows[:500]))).update(rows[500:])
+    differences = updated.parameters("y0")["estimate"] - pf.fit(bn, rows).parameters("y0")["estimate"]
+    assert differences.abs().mean() < 0.03
+    assert np.isnan(updated.log_likelihood)

@@ -48,7 +48,7 @@ def test_separation():
     plain = pf.fit(bn, rows, models=LOGISTIC, prior=None)
     assert table_of(plain)[:, 1] == pytest.approx([0, 0, 1, 1], abs=1e-9)
     assert plain.parameters("y")["lower"].isna().all()
-    assert "no single, finite maximum" in plain.parameters("y").attrs["notes"][0]
+    assert "no single, finite maximum" in repr(plain)
 
 
 def test_a_state_that_was_never_seen_does_not_depend_on_the_order():

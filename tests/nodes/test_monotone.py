@@ -95,3 +95,28 @@ def test_the_limit():
     assert steps(table_of(pf.fit(bn, rows, models=monotone([1] * 7))).reshape([2] * 13), [1] * 7).min() > -1e-14
     with pytest.raises(pf.PgmfitError, match="12 monotone parents, passes the limit"):
         pf.fit(bn, rows, models=monotone([1] * 12))
+
+
+def test_a_merge_keeps_the_order_of_the_states():
+    rows = pd.DataFrame({"x0": [1, 1, 2, 2, 3, 3], "y": [1, 0] * 3, "n": [1, 9, 5, 5, 9, 1]})
+    ends, low, whole = (
+        pf.fit(pf.make_bn("x0->y", part), part, weights="n", models=monotone([1]), prior=None)
+        for part in (rows[rows["x0"] != 2], rows[:4], rows)
+    )
+    assert table_of(ends.merge(whole))[:, 1] == pytest.approx([0.1, 0.5, 0.9])
+    with pytest.raises(pf.PgmfitError, match="depends on their order"):
+        ends.merge(low)
+    with pytest.raises(pf.PgmfitError, match="as in '1', '2', '3'"):
+        pf.fit(pf.make_bn("x0->y", rows, states={"x0": [1, 3, 2]}), rows, models=monotone([1]))
+
+
+def test_the_wrong_direction_does_not_pass_in_silence():
+    rows = pd.DataFrame(
+        {"x0": ["small", "medium", "large"] * 2, "y": [0, 0, 0, 1, 1, 1], "n": [90, 50, 20, 10, 50, 80]}
+    )
+    with pytest.raises(pf.PgmfitError, match="as in 'small', 'medium', 'large'"):
+        pf.fit(pf.make_bn("x0->y", rows), rows, weights="n", models=monotone([1]))
+    bn = pf.make_bn("x0->y", rows, states={"x0": rows["x0"][:3]})
+    right, wrong = (repr(pf.fit(bn, rows, weights="n", models=monotone([sign]))) for sign in (1, -1))
+    assert "contradict the node model or tie of 'y'" in wrong
+    assert "contradict" not in right

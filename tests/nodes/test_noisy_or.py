@@ -39,6 +39,7 @@ def test_causes_that_never_fail_never_work_or_are_never_seen():
     bn = pf.make_bn("a->y;b->y;c->y", states={name: [0, 1] for name in rows})
     found = pf.fit(bn, rows, models=NOISY, prior=None).parameters("y")
     assert found["estimate"].tolist() == pytest.approx([1 / 3, 1, 0, 0.5])
+    assert found["standard_error"].max() <= 0.5
     assert found["term"].tolist() == ["leak", "a", "b", "c"]
     assert ((found["lower"] >= 0) & (found["upper"] - found["lower"] > 0.5) & (found["upper"] <= 1)).all()
     assert table_of(pf.fit(bn, rows, models=NOISY)).min() > 0
@@ -90,3 +91,10 @@ def test_knowing_the_shape_is_worth_rows():
         rows = pf.sample(truth, 1000, seed=seed)
         ratios.append([pf.kl_by_node(truth, pf.fit(truth, rows, models=models))["y"] for models in (None, NOISY)])
     assert np.divide(*np.sum(ratios, axis=0)) > 2
+
+
+@pytest.mark.parametrize(("parents", "n"), [(1, 30), (4, 100), (10, 300), (10, 3000), (10, 20_000)])
+def test_a_true_shape_is_not_said_to_be_contradicted(parents, n):
+    for seed in range(5):
+        truth = star(noisy_table([2] * parents, random_effects(np.random.default_rng(seed), [2] * parents, 2)), 0.7)
+        assert not pf.fit(truth, pf.sample(truth, n, seed=seed), models=NOISY).parameters("y").attrs["notes"]

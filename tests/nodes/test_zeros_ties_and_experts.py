@@ -118,6 +118,10 @@ def test_an_unrolled_hidden_chain_keeps_one_meaning_for_its_states():
     assert np.sort(table_of(fitted, "Y3")[:, 0]) == pytest.approx([0.05, 0.85], abs=0.03)
     assert all(np.array_equal(table_of(fitted, "Y0"), table_of(fitted, f"Y{i}")) for i in steps)
     assert fitted.n_parameters == 5
+    swapped = network(
+        states, parents, {name: np.flip(table_of(truth, name), (0, 1) if name[0] == "X" else 0) for name in parents}
+    )
+    assert pf.kl(truth, fitted) == pytest.approx(pf.kl(swapped, fitted)) == pytest.approx(0, abs=0.01)
     assert fitted.summary()["lower"].notna().all()
 
 
@@ -131,6 +135,7 @@ def test_a_model_for_one_tied_node_holds_for_all():
         for models in ({"z": kind}, {"y": kind, "z": kind}):
             fitted = pf.fit(bn, rows, tied=[["y", "z"]], models=models)
             pd.testing.assert_frame_equal(fitted.parameters("z").iloc[:, 2:], right)
+            pd.testing.assert_frame_equal(fitted.parameters("y").iloc[:, 2:], right)
             assert np.allclose(table_of(fitted), table_of(fitted, "z"))
             assert fitted.n_parameters == 4 + 3
     assert pf.fit(bn, rows, tied=["y", "z"], models={"y": pf.Monotone("a"), "z": pf.Monotone("c")}).n_parameters == 8
@@ -190,3 +195,14 @@ def test_bad_tables_of_an_expert(change, message):
     asia = pf.datasets.asia()
     with pytest.raises(pf.PgmfitError, match=message):
         pf.fit(asia, pf.sample(asia, 9), prior=pf.Expert({"dysp": change(pf.cpt(asia, "dysp"))}, 5))
+
+
+def test_an_edited_network_keeps_what_still_applies():
+    asia = pf.datasets.asia()
+    rows, models = pf.sample(asia, 300, seed=1).assign(set="smoke"), {"dysp": pf.Logistic(), "either": pf.KeepZeros()}
+    fitted = pf.fit(asia, rows, models=models, tied=["lung", "bronc"], forced="set")
+    fitted.bn.eraseArc("asia", "tub")
+    again = pf.fit(fitted, rows)
+    assert (again.n_parameters, again.counts("smoke").to_numpy().sum()) == (fitted.n_parameters - 1, 0)
+    again.bn.cpt("either").fillWith(0.5)
+    assert pf.fit(again, pf.sample(again, 300, seed=1)).n_parameters == again.n_parameters + 4

@@ -128,7 +128,7 @@ def rows_needed(bn: gum.BayesNet, kl: float, *, prior: Prior = "auto", seed: See
     # KL adds up over families, so each family's counts can be drawn on their own, at a cost free of n.
     chances = [cells / cells.sum() for cells in np.split(family_marginals(truth.network), structure.offsets[1:-1])]
     kept = bn._uncertainty.efficiency() if isinstance(bn, Fit) else None
-    repeats = int(np.clip(12_000 // max(truth.n_parameters, 1), 6, 4000))
+    repeats = int(np.clip(12_000 // max(truth.n_parameters, 1), 6, 300 if truth.nodes.models else 4000))
     with progress("Simulating", "sizes") as advance:
 
         def expected(n: int) -> float:

@@ -44,11 +44,15 @@ class WholeGates:
         ends = np.cumsum([0, *map(len, found)], dtype=np.int32)
         entries = np.ones(ends[-1]), np.concatenate([np.zeros(0, np.int32), *found]), ends
         self._present = csr_array(entries, (len(lines), codes.shape[1]))
-        self._grades = {node: grades_of(structure, codes, node) for node in structure.gates}
+        self.grades = {node: _grades_of(structure, codes, node) for node in structure.gates}
 
     @property
     def nbytes(self) -> int:
-        return 12 * self._present.nnz + sum(grades.nbytes for grades in self._grades.values())
+        return 12 * self._present.nnz + sum(grades.nbytes for grades in self.grades.values())
+
+    def present(self, node: int) -> Any:
+        """A sparse matrix with a line for each of a gate's causes but the leak, and a column per row."""
+        return self._present[self._lines[node]]
 
     def by_row(self, log_tables: Floats) -> Floats:
         totals = np.zeros(self._present.shape[1])
@@ -69,7 +73,9 @@ class WholeGates:
                 upper = np.divide(line, own_shares, out=np.zeros(len(rows)), where=own_shares > 0)
                 flows.ravel()[cells], flows.ravel()[cells - flows.shape[1]] = upper, line - upper
                 slopes = np.array([np.append(flow.sum(), present @ flow) for flow in flows[1:]]).T / up_to
-                structure.table(out[:-1], node)[...] = causes.rising(effects * slopes[:, ::-1].cumsum(axis=1)[:, ::-1])
+                counts = causes.rising(effects * slopes[:, ::-1].cumsum(axis=1)[:, ::-1])
+                # A count that should be 0 is a difference, and may round below it.
+                structure.table(out[:-1], node)[...] = counts.clip(0) if line.min(initial=0) >= 0 else counts
             return np.einsum("lr,r->l", lines, log_likelihoods) if own_shares.all() else np.full(len(lines), -np.inf)
 
         found[:, -1] = sum(self._for_each_gate(count))
@@ -79,11 +85,11 @@ class WholeGates:
         return threaded(work, list(self._lines), len(self._lines) * self._present.shape[1])
 
     def _solved(self, node: int, log_tables: Floats) -> _Solved:
-        causes, rows = self.structure.gates[node], np.flatnonzero(self._grades[node] >= 0)
-        present, n = self._present[self._lines[node]], self._present.shape[1]
+        causes, rows = self.structure.gates[node], np.flatnonzero(self.grades[node] >= 0)
+        present, n = self.present(node), self._present.shape[1]
         logs = logarithm(np.exp(causes.rising(self.structure.table(log_tables, node))).cumsum(axis=1))
         sums = np.array([np.full(n, -np.inf), *(own[1:] @ present + own[0] for own in logs.T)])
-        cells = self._grades[node].take(rows).astype(np.intp) * n + rows + n
+        cells = self.grades[node].take(rows).astype(np.intp) * n + rows + n
         upper, lower = sums.take(cells), sums.take(cells - n)
         with np.errstate(invalid="ignore"):
             own_shares = np.fmax(-np.expm1(lower - upper), 0)
@@ -96,7 +102,7 @@ def has_gap(structure: Structure, codes: Codes, node: int) -> Bools:
     return (members == GAP).any(axis=0) if members.min(initial=0) < 0 else np.zeros(codes.shape[1], bool)
 
 
-def grades_of(structure: Structure, codes: Codes, node: int) -> Ints:
+def _grades_of(structure: Structure, codes: Codes, node: int) -> Ints:
     """A gate's state from absent upwards; -1 where its family has a gap, or it was forced."""
     causes = structure.gates[node]
     grades = causes.card - 1 - codes[node].clip(0) if causes.descending else codes[node]

@@ -119,6 +119,7 @@ class BaseFit(Report):
             The variables that are not read from these rows. By default the fit's own; `[]` reads them all.
         forced : str or dict, optional
             As in `fit`, for a discrete network. By default the fit's own columns; `{}` if these rows have none.
+            Others become the new fit's own.
         forget : float
             The share by which all that came before is discounted first: at 0.1, an earlier case counts as 0.9.
 
@@ -131,6 +132,7 @@ class BaseFit(Report):
         model, kept = self._estimate.model, 1 - checks.fraction(forget, "forget", or_zero=True)
         reader = model.configured(hidden=hidden, **({} if forced is None else {"forced": forced}))
         new = read_statistics(reader, data, self._own_weights() if weights is None else weights)
+        model = model.configured(forced=forced) if forced else model
         return self._refitted(model, self._carried(new).scaled(kept) + new, self.converged)
 
     def merge(self, other: Self) -> Self:

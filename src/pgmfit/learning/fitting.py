@@ -1,5 +1,6 @@
 """`fit`: the way in to all of learning."""
 
+from collections.abc import Iterable
 from typing import Any, cast
 
 import pyagrum as gum
@@ -91,9 +92,9 @@ def fit(
     True
     """
     template, for_em = Reading(as_bn(bn)), {"start": start, "starts": starts, "tol": tol, "max_iter": max_iter}
-    model = bn._as_model() if isinstance(bn, Fit) else _model_from(template, tables=False, needed=(fixed, models))
-    model = model.configured(fixed=fixed, models=models).with_wide_gates()
-    model = model.configured(prior=prior, hidden=hidden, tied=tied, forced=forced, engine=engine, **for_em)
+    of_nodes = {"fixed": fixed, "models": models, "tied": tied}
+    options = {"prior": prior, "hidden": hidden, "forced": forced, "engine": engine, **of_nodes, **for_em}
+    model = model_of(bn if isinstance(bn, Fit) else template, tables=False, **options)
     statistics = read_statistics(model, data, weights)
     estimate = learn(model, statistics, checks.generator(seed))
     return Fit(estimate, statistics, Details.of(template), template)
@@ -101,13 +102,18 @@ def fit(
 
 def model_of(given: Any, *, tables: bool = True, **options: Any) -> Model:
     """The model of a network or of any fit, under `fit`'s options. Without `tables`, they are about to be learned."""
+    of_nodes = {name: options.pop(name) for name in ("fixed", "models", "tied") if name in options}
     if isinstance(given, BaseFit):
-        return given._as_model().configured(**options)
-    needed = options.get("fixed"), options.get("models")
-    return _model_from(Reading(as_bn(given)), tables=tables, needed=needed).configured(**options)
+        model = given._as_model()
+    else:
+        reading = given if isinstance(given, Reading) else Reading(as_bn(given))
+        model = _model_from(reading, tables=tables, needed=of_nodes.values())
+    if isinstance(model, NetworkModel) and not tables:
+        return model.configured(**of_nodes).with_wide_gates().configured(**options)
+    return model.configured(**of_nodes, **options)
 
 
-def _model_from(reading: Reading, *, tables: bool, needed: tuple[Any, Any]) -> NetworkModel:
+def _model_from(reading: Reading, *, tables: bool, needed: Iterable[Any]) -> NetworkModel:
     """Without `tables`, they are read only if an option or an aggregator may need them, and are not checked."""
     if tables:
         network = checked_network(*reading.network)

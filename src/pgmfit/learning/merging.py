@@ -1,6 +1,7 @@
 """Bringing a network fit's statistics into a form that others can be added to."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from operator import methodcaller
 
@@ -75,8 +76,9 @@ def together(
     first: Uncertainty, own: Statistics, second: Uncertainty, others: Statistics
 ) -> tuple[NetworkModel, Statistics, Statistics]:
     """A model with the first fit's options for the rows of both, and each one's statistics in its layout."""
-    model, fits = first.model, (first, second)
-    whole = union(first.model.structure, second.model.structure)
+    model, fits = replace(first.model, forced=first.model.forced or second.model.forced), (first, second)
+    ordered = {name for node, kind in model.nodes.models.items() for name in kind.ordered(model.structure.family(node))}
+    whole = union(first.model.structure, second.model.structure, ordered)
     seen = [
         {*f.model.structure.names} - {f.model.structure.names[i] for i in f.statistics.sums.unobserved} for f in fits
     ]
@@ -111,7 +113,7 @@ def together(
     return model.configured(prior=model.prior, hidden=hidden), parts[0], parts[1]
 
 
-def union(first: Structure, second: Structure) -> Structure:
+def union(first: Structure, second: Structure, ordered: Container[str] = ()) -> Structure:
     """The structure that holds both. One may lack states, and variables that none of its own depend on."""
     if first == second:
         return first
@@ -135,7 +137,12 @@ def union(first: Structure, second: Structure) -> Structure:
                 f"{quote(name)} has the states {listing(known)} in one fit and {listing(labels)} in the other. "
                 "They may be other spellings, so give every site one network with all the states."
             )
-        states[name] = list(dict.fromkeys([*known, *labels]))
+        if new and name in ordered and [label for label in labels if label not in new] != known:
+            raise PgmfitError(
+                f"{quote(name)} has the states {listing(known)} in one fit and {listing(labels)} in the other, and a "
+                "node model depends on their order. Give every site one network with all the states."
+            )
+        states[name] = list(labels) if new and name in ordered else list(dict.fromkeys([*known, *labels]))
     return checked_structure(states, parents)
 
 

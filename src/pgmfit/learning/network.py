@@ -209,13 +209,13 @@ class NetworkModel(Model):
     def exchangeable(self, counts: Counts) -> dict[int, list[int]]:
         """Per node, the states that could be swapped on their own: nothing tells them apart, and no tie binds them."""
         bound = {member for group in self.nodes.tied for node in group for member in self.structure.families[node]}
-        return {node: states for node, states in self._unnamed(counts).items() if node not in bound}
+        return {node: states for node, states in self.unnamed(counts).items() if node not in bound}
 
     def has_numbered(self, node: int, counts: Counts) -> bool:
         """Whether EM alone has decided which of a variable's states is which."""
-        return self.start is None and node in self._unnamed(counts)
+        return self.start is None and node in self.unnamed(counts)
 
-    def _unnamed(self, counts: Counts) -> dict[int, list[int]]:
+    def unnamed(self, counts: Counts) -> dict[int, list[int]]:
         """Per node, the states that no row shows, and that nothing that was given names."""
         structure, nodes, found = self.structure, self.nodes, {}
         stated = np.flatnonzero(structure.table_sums(stated_counts(self.prior, nodes)[1].astype(float))).tolist()

@@ -30,7 +30,7 @@ from pgmfit.networks.convert import copy_with, filled_copy, labelled
 from pgmfit.networks.reading import Reading
 from pgmfit.networks.records import Details
 from pgmfit.networks.structure import Network, checked_network
-from pgmfit.nodes.options import declarations, declared_nodes
+from pgmfit.nodes.options import carried_over, declarations, declared_nodes
 from pgmfit.nodes.priors import Prior, prior_words
 from pgmfit.rows.codes import GAP
 
@@ -153,14 +153,14 @@ class Fit(BaseFit):
         """It is read from `bn`, which the user may have changed."""
         reading, own = Reading(self.bn), self._model
         structure, values = network = checked_network(*reading.network)
-        forced = own.forced and replace(own.forced, required=False)
-        if structure != own.structure:
-            hidden = structure.nodes({*self.hidden} & {*structure.names})
-            return NetworkModel(declared_nodes(network, reading.declared), values, hidden=hidden)
-        swappable, declared = own.exchangeable(self._statistics.sums), declared_nodes(network, reading.declared)
-        unlabelled = tuple(node for node in self._statistics.sums.unobserved if node in swappable)
-        nodes = replace(own.nodes, fixed=(), models={**declared.models, **own.nodes.models})
-        return NetworkModel(nodes, values, hidden=own.hidden, unlabelled=unlabelled, forced=forced)
+        nodes = carried_over(own.nodes, declared_nodes(network, reading.declared), values)
+        hidden, forced = (
+            structure.nodes({*self.hidden} & {*structure.names}),
+            own.forced and own.forced.optional(structure),
+        )
+        unnamed = own.unnamed(self._statistics.sums) if structure == own.structure else {}
+        unlabelled = tuple(node for node in self._statistics.sums.unobserved if node in unnamed)
+        return NetworkModel(nodes, values, hidden=hidden, unlabelled=unlabelled, forced=forced)
 
     def _parameters(self, name: str, level: float) -> tuple[Any, ...]:
         return summaries.parameters(self._uncertainty, self._structure.node(name), level)

@@ -92,9 +92,12 @@ def _rows_where(structure: Structure, nodes: Sequence[int], given: Any) -> np.nd
     }
     parts = []
     for node in nodes:
-        parents = () if node in structure.gates else structure.parents[node]
-        chosen = np.full(structure.shapes[node], wanted.keys() <= set(parents))
-        for parent, states in zip(parents, np.indices(chosen.shape, sparse=True)):
+        if causes := structure.gates.get(node):
+            rows = [False, *(state in wanted.get(structure.parents[node][i], ()) for i, state in causes.pairs)]
+            parts.append(np.repeat(rows, causes.card))
+            continue
+        chosen = np.full(structure.shapes[node], wanted.keys() <= set(structure.parents[node]))
+        for parent, states in zip(structure.parents[node], np.indices(chosen.shape, sparse=True)):
             chosen &= np.isin(states, wanted[parent]) if parent in wanted else True
         parts.append(chosen.ravel())
     if not any(part.any() for part in parts):
@@ -133,6 +136,6 @@ def _of_a_node_model(uncertainty: Uncertainty, node: int, level: float) -> tuple
     errors = np.sqrt(uncertainty.variances(slopes).sum(axis=1))
     errors[list(map(uncertainty.ridges.bear_on, slopes))] = np.nan
     errors[(errors > _NO_MAXIMUM) & is_maximum] = np.nan
-    lower, upper = kind.bounds(tangent.parameters[node], ndtri(0.5 + level / 2) * errors)
+    errors, lower, upper = kind.intervals(tangent.parameters[node], errors, ndtri(0.5 + level / 2))
     found = estimates, errors, np.minimum(lower, estimates), np.maximum(upper, estimates)
     return kind.conditions(family), kind.terms(family), *found

@@ -10,6 +10,7 @@ from pgmfit.core.errors import PgmfitError, listing
 from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.inference.marginals import family_marginals
 from pgmfit.learning.identification import Ridges, ridges
+from pgmfit.learning.misfit import notes_on_shapes
 from pgmfit.learning.model import Statistics
 from pgmfit.learning.network import NetworkModel
 from pgmfit.learning.survey import effective_cases
@@ -229,7 +230,8 @@ class Uncertainty:
         model = self.model
         fixed = listing(model.structure.names[node] for node in sorted({*model.nodes.fixed, *model.nodes.rules}))
         found = [self.ridges.note(model), fixed and f"No intervals for {fixed}: fixed, not learned."]
-        return self.statistics.note_on_counts() + [note for note in [*found, self.note_on_lost_rows()] if note]
+        found += [*self._notes_on_shapes, self.note_on_lost_rows()]
+        return self.statistics.note_on_counts() + [note for note in found if note]
 
     def note_on_lost_rows(self) -> str | None:
         if not (self.is_lost and self.coupled.any()):
@@ -240,6 +242,11 @@ class Uncertainty:
             f"{' Nor have wide noisy nodes.' * bool(self.model.structure.gates)}"
             f"{' It approximates one fit to all the rows, and has no likelihood.' * bool(is_rough)} {KEEP_ROWS}"
         )
+
+    @cached_property
+    def _notes_on_shapes(self) -> list[str]:
+        model = self.model
+        return notes_on_shapes(model.nodes, self.counts / self.units, model.values, has_prior=model.prior is not None)
 
     @cached_property
     def _gapped(self) -> Bools:

@@ -1,12 +1,13 @@
 """Matching two networks by name, whatever their order; and swapping the states of hidden variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pgmfit.core.checks import same_variables
 from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.types import Floats, Ints
+from pgmfit.core.types import Bools, Floats, Ints
 from pgmfit.networks.gates import dense, regated
 from pgmfit.networks.structure import Network, Structure
 
@@ -36,14 +37,46 @@ def tables_like(network: Network, like: Structure, role: str) -> Floats:
     """The tables of a network that must have the same arcs, in the layout of `like`."""
     if network.structure == like:
         return network.values
-    own, values = aligned(dense(network), Structure(like.names, like.states, like.parents))
-    for name, expected, found in zip(like.names, like.parents, own.parents):
-        if expected != found:
+    own, index = network.structure, like.index
+    same_variables(own.names, like.names, "networks")
+    for name, listed in own.parents_by_name().items():
+        if {index[parent] for parent in listed} != set(expected := like.parents[index[name]]):
             raise PgmfitError(
-                f"{quote(name)} has the parents [{listing(own.names[p] for p in found)}] in {role} "
-                f"but [{listing(own.names[p] for p in expected)}] in the one to fit. Give both the same arcs."
+                f"{quote(name)} has the parents [{listing(listed)}] in {role} "
+                f"but [{listing(like.names[p] for p in expected)}] in the one to fit. Give both the same arcs."
             )
-    return regated(Network(own, values), like.gates).values
+    alike = {node: cells for node in own.gates if (cells := _effects_like(own, node, like)) is not None}
+    targets = [index[own.names[node]] for node in alike]
+    (rest, kept), (wanted, _) = _with_roots(own, alike), _with_roots(like, targets)
+    plain = aligned(dense(Network(rest, network.values[kept])), replace(wanted, gated=()))
+    found, values = regated(plain, wanted.gates), np.empty(like.size)
+    values[~like.cells_of(targets)] = found.values[~found.structure.cells_of(targets)]
+    for target, cells in zip(targets, alike.values()):
+        values[like.span(target)] = network.values[cells]
+    return values
+
+
+def _with_roots(structure: Structure, roots: Collection[int]) -> tuple[Structure, Bools]:
+    """With these gates set aside as roots; and the cells that are left."""
+    gates = {node: causes for node, causes in structure.gated if node not in roots}
+    parents = tuple(() if node in roots else listed for node, listed in enumerate(structure.parents))
+    kept = structure.without_gates[1] | structure.cells_of(gates)
+    return replace(structure, parents=parents, gated=tuple(gates.items())), kept
+
+
+def _effects_like(own: Structure, node: int, like: Structure) -> Ints | None:
+    """A gate's cells in the order of the gate of that name in `like`; None unless that has the same causes."""
+    causes, other = own.gates[node], like.gates.get(match := like.index[own.names[node]])
+    if (
+        other is None
+        or other.rising(np.array(like.states[match])).tolist() != causes.rising(np.array(own.states[node])).tolist()
+    ):
+        return None
+    rows, wanted = causes.labels(own.family(node)), other.labels(like.family(match))
+    if set(rows) != set(wanted):
+        return None
+    cells = np.arange(*own.offsets[node : node + 2]).reshape(causes.shape)
+    return other.rising(causes.rising(cells[list(map(rows.index, wanted))])).ravel()
 
 
 def _state_order(name: str, wanted: tuple[str, ...], states: tuple[str, ...]) -> list[int]:

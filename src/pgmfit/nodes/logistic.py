@@ -113,6 +113,9 @@ class Logit(Logistic):
     def conditions(self, family: Family) -> list[str]:
         return [""] * len(self.terms(family))
 
+    def renamed(self, names: Mapping[str, str]) -> "Logit":
+        return Logit({names[name]: own for name, own in self.scores.items()})
+
     def declaration(self, family: Family) -> dict[str, Any]:
         return {"kind": "logit", "scores": dict(self.scores)}
 

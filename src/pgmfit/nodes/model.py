@@ -1,6 +1,7 @@
 """What a kind of node must supply. Its sufficient statistics are its family's counts, as for any table."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,6 +29,14 @@ class NodeKind(ABC):
     @abstractmethod
     def fitted(self, family: Family, counts: Floats) -> Floats:
         """The likeliest table. The counts have an axis per member, hold the prior's, and are above 0."""
+
+    def ordered(self, family: Family) -> list[str]:
+        """The members whose states' order it depends on."""
+        return []
+
+    def renamed(self, names: Mapping[str, str]) -> "NodeKind":
+        """For another family, given each member's match there."""
+        return self
 
     def prior_rows(self, family: Family) -> Floats | None:
         """Each table row's share in a flat prior, which is then the default too. None treats it as any table."""
@@ -60,9 +69,9 @@ class NodeModel(NodeKind):
         """For each parameter, the state of a parent that it belongs to."""
         return [""] * len(self.terms(family))
 
-    def bounds(self, parameters: Floats, reach: Floats) -> tuple[Floats, Floats]:
-        """Intervals, given so many standard errors."""
-        return parameters - reach, parameters + reach
+    def intervals(self, parameters: Floats, errors: Floats, reach: float) -> tuple[Floats, Floats, Floats]:
+        """The standard errors to show, and the bounds at `reach` times those that were measured."""
+        return errors, parameters - reach * errors, parameters + reach * errors
 
     def fitted(self, family: Family, counts: Floats) -> Floats:
         return np.asarray(self.table(family, self.maximise(family, counts)))

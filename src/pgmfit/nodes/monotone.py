@@ -1,6 +1,7 @@
 """Monotone nodes: a table that is free but for the direction in which some parents move it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +59,7 @@ class Monotone(NodeKind):
             raise PgmfitError(
                 f"Monotone names {listing(others)}, but the parents of {quote(name)} are [{listing(parents)}]."
             )
-        for member in (*named, name):
+        for member in self.ordered(family):
             check_order(member, family[member])
         cards = sorted(len(family[parent]) for parent in named)
         size, band = math.prod(map(len, family.values())), math.prod(cards[:-1]) * (len(family[name]) - 1)
@@ -67,6 +68,12 @@ class Monotone(NodeKind):
                 f"The table of {quote(name)}, with {size:,} cells and {len(named)} monotone parents, passes the limit "
                 "for Monotone. Name fewer parents, or use Logistic or NoisyOr."
             )
+
+    def ordered(self, family: Family) -> list[str]:
+        return [*self.increasing, *self.decreasing, list(family)[-1]]
+
+    def renamed(self, names: Mapping[str, str]) -> "Monotone":
+        return Monotone([names[name] for name in self.increasing], [names[name] for name in self.decreasing])
 
     def fitted(self, family: Family, counts: Floats) -> Floats:
         names, named = list(family), self.increasing + self.decreasing

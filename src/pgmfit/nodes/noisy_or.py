@@ -71,11 +71,19 @@ class NoisyOr(NodeModel):
                 f"The states of {quote(name)} are {listing(family[name])}, but a noisy node needs them in order, with "
                 "one absent state first or last. Give make_bn that order in states=."
             )
-        check_order(name, family[name])
+        check_order(name, family[name][:: 1 if absent[name] == [family[name][0]] else -1])
         return Causes.named(family, absent)
 
     def check(self, family: Family) -> None:
         self.causes(family)
+
+    def ordered(self, family: Family) -> list[str]:
+        return list(family)[-1:]
+
+    def renamed(self, names: Mapping[str, str]) -> "NoisyOr":
+        return (
+            NoisyOr({names[name]: own for name, own in self.absent.items()}) if isinstance(self.absent, dict) else self
+        )
 
     def terms(self, family: Family) -> list[str]:
         return terms_of(self.causes(family), family)[1]
@@ -87,7 +95,7 @@ class NoisyOr(NodeModel):
         causes = self.causes(family)
         rows = causes.rising(np.maximum(counts - LEAST_COUNT, 0).reshape(-1, causes.card))
         states = np.unravel_index(seen := np.flatnonzero(rows.any(axis=1)), causes.cards or 1)
-        present = np.array([np.ones(len(seen), bool), *(states[i] == state for i, state in causes.pairs)])
+        present = np.array([np.ones(len(seen)), *(states[i] == state for i, state in causes.pairs)])
         return likeliest_effects(present, rows[seen].T)[:, 1:].ravel()
 
     def table(self, family: Family, parameters: Floats) -> Floats:
@@ -98,10 +106,11 @@ class NoisyOr(NodeModel):
     def fitted(self, family: Family, counts: Floats) -> Floats:
         return np.maximum(super().fitted(family, counts), 0)  # chances that sum to 1 may round past it
 
-    def bounds(self, parameters: Floats, reach: Floats) -> tuple[Floats, Floats]:
-        """Taken on the scale -log(1 - chance), on which causes add up."""
+    def intervals(self, parameters: Floats, errors: Floats, reach: float) -> tuple[Floats, Floats, Floats]:
+        """Taken on the scale -log(1 - chance), on which causes add up. No chance can vary by more than a half."""
         rest = np.maximum(1 - parameters, 1e-15)
-        return 1 - np.exp(np.minimum(np.log(rest) + reach / rest, 0)), 1 - rest * np.exp(-reach / rest)
+        lower = 1 - np.exp(np.minimum(np.log(rest) + reach * errors / rest, 0))
+        return np.minimum(errors, 0.5), lower, 1 - rest * np.exp(-reach * errors / rest)
 
     def prior_rows(self, family: Family) -> Floats:
         """Only the rows with one cause or none, so that a prior weighs the same on each parameter."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,13 @@ def configured_nodes(
     structure = nodes.structure
     if fixed is not None and (chosen := structure.nodes(fixed)) != nodes.fixed:
         kinds = {node: kind for node, kind in nodes.models.items() if node not in chosen}
-        nodes = replace(nodes, fixed=chosen, models=kinds)
+        zeros = {node: cells for node, cells in nodes.zeros.items() if node in kinds or node in nodes.rules}
+        nodes = replace(nodes, fixed=chosen, models=kinds, zeros=zeros)
     if tied is not None:
         nodes = replace(nodes, tied=groups_of(tied, structure))
     if any(option is not None for option in (fixed, models, tied)):
         check_nodes(nodes)
+        nodes = _with_shared_models(nodes)
         if (read := structure.cells_of((*nodes.fixed, *nodes.zeros))).any():
             values = np.where(
                 read, checked_network(structure, np.where(read, values, structure.uniform)).values, values
@@ -89,6 +92,39 @@ def check_nodes(nodes: Nodes) -> None:
             )
 
 
+def carried_over(own: Nodes, declared: Nodes, values: Floats) -> Nodes:
+    """For a fit's network, which may have been edited: what was known of the nodes whose families are as they were."""
+    before, now = own.structure, declared.structure
+    same = {
+        node: match
+        for node in {*own.models, *chain(*own.tied)}
+        if (match := now.index.get(before.names[node])) is not None
+        and list(now.family(match).items()) == list(before.family(node).items())
+        and now.shapes[match] == before.shapes[node]
+    }
+    models = {same[node]: kind for node, kind in own.models.items() if node in same}
+    zeros = {
+        same[node]: cells & (values[now.span(same[node])] == 0) for node, cells in own.zeros.items() if node in same
+    }
+    groups = [tuple(same[node] for node in group if node in same) for group in own.tied]
+    tied = tuple(group for group in groups if len(group) > 1)
+    return replace(declared, models={**declared.models, **models}, tied=tied, zeros={**declared.zeros, **zeros})
+
+
+def _with_shared_models(nodes: Nodes) -> Nodes:
+    """A tied node that has no parameters of its own gets its leader's, under its own names."""
+    lacking = [
+        node for node, leader in nodes.leaders.items() if leader in nodes.parametric and node not in nodes.models
+    ]
+    shared = {node: _leaders_model(nodes, node) for node in lacking}
+    return replace(nodes, models={**nodes.models, **shared}) if shared else nodes
+
+
+def _leaders_model(nodes: Nodes, node: int) -> NodeKind:
+    leader = nodes.leaders[node]
+    return nodes.models[leader].renamed(dict(zip(nodes.structure.family(leader), nodes.structure.family(node))))
+
+
 def _have_one_shape(nodes: Nodes, node: int, leader: int, cells: Any) -> bool:
     """Two models say the same if they make the same of arbitrary counts."""
     structure = nodes.structure
@@ -96,6 +132,8 @@ def _have_one_shape(nodes: Nodes, node: int, leader: int, cells: Any) -> bool:
         return False
     if node in nodes.zeros:
         return np.array_equal(nodes.zeros[node], nodes.zeros[leader][cells])
+    if (cells == np.arange(len(cells))).all() and nodes.models[node] == _leaders_model(nodes, node):
+        return True
     for counts in np.random.default_rng(0).uniform(1, 9, (_TRIALS, structure.sizes[node])):
         own, other = (
             nodes.models[i].fitted(structure.family(i), line.reshape(structure.shapes[i])).ravel()
@@ -109,7 +147,8 @@ def _have_one_shape(nodes: Nodes, node: int, leader: int, cells: Any) -> bool:
 def _with_models(nodes: Nodes, values: Floats, models: Any) -> tuple[Nodes, Floats]:
     if not isinstance(models, Mapping) or not all(isinstance(kind, NodeKind | None) for kind in models.values()):
         raise PgmfitError(
-            f"models must be a dict from nodes to node models, as in {{'y': NoisyOr()}}, not {quote(models)}."
+            f"models must be a dict from nodes to node models, with their brackets as in {{'y': NoisyOr()}}, "
+            f"not {quote(models)}."
         )
     structure = nodes.structure
     given = {structure.node(name): kind for name, kind in models.items()}

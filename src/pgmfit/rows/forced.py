@@ -41,6 +41,12 @@ class Forced:
             )
         return cls(text_of(given))
 
+    def optional(self, structure: Structure) -> "Forced":
+        """For rows that may lack the columns, and a network that may have lost variables."""
+        if isinstance(self.given, str):
+            return Forced(self.given, required=False)
+        return Forced({name: own for name, own in self.given.items() if name in structure.index}, required=False)
+
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.given,) if isinstance(self.given, str) else tuple(dict.fromkeys(self.given.values()))

@@ -9,11 +9,13 @@ import pandas as pd
 import pyagrum as gum
 import pytest
 from oracles import network
-from shapes import GRADES, many_causes, noisy_table, random_effects, star, table_of
+from scipy.sparse import csr_array
+from shapes import GRADES, log_likelihood, many_causes, noisy_table, random_effects, star, table_of
 
 import pgmfit as pf
 from pgmfit.networks import causes
 from pgmfit.networks.convert import structure_of
+from pgmfit.nodes.hazards import likeliest_effects
 
 NOISY = dict.fromkeys(["y", "z"], pf.NoisyOr())
 
@@ -213,3 +215,19 @@ def test_an_update_without_the_rows_stays_near_one_fit():
     differences = updated.parameters("y0")["estimate"] - pf.fit(bn, rows).parameters("y0")["estimate"]
     assert differences.abs().mean() < 0.03
     assert np.isnan(updated.log_likelihood)
+
+
+def test_the_sparse_solver_reaches_the_dense_ones_maximum():
+    """Also with more causes than cases, twins, and weights of all sizes."""
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        present = (rng.random((rng.integers(2, 60), rng.integers(3, 300))) < rng.uniform(0.03, 0.7)).astype(float)
+        present[0], present[-1] = 1, present[1] if seed % 2 else present[-1]
+        counts = rng.multinomial(1, rng.dirichlet([1] * 3), present.shape[1]).T * 10 ** rng.uniform(
+            0, seed % 7, present.shape[1]
+        )
+        likelihoods = []
+        for effects in (likeliest_effects(form, counts) for form in (present, csr_array(present))):
+            up_to = np.where(present[..., None], effects.cumsum(axis=1)[:, None], 1).prod(axis=0)
+            likelihoods.append(log_likelihood(counts.T, np.diff(up_to, prepend=0)) / counts.sum())
+        assert likelihoods[0] == pytest.approx(likelihoods[1], abs=1e-8)

@@ -58,7 +58,7 @@ def _odds_against(totals: Floats) -> Floats:
 def _newton(design: Any, hits: Floats, misses: Floats) -> Floats:
     """Each step goes to the best point of the quadratic approximation that has no hazard below 0.
 
-    For a sparse design the curvature costs most, so it is kept while each step leaves under a tenth of the gain.
+    For a sparse design the curvature costs most, so it is taken once and then corrected as in BFGS.
     """
     from scipy.linalg import cho_solve, solve_triangular
     from scipy.optimize import nnls
@@ -74,27 +74,30 @@ def _newton(design: Any, hits: Floats, misses: Floats) -> Floats:
     for _ in range(_WARM_UPS):  # steps of EM, which are cheap, and good while the optimum is far
         hazards *= design @ (hits / -np.expm1(across @ -hazards)) / cases
     best, scale = objective(hazards, totals := across @ hazards), hits.sum() + misses.max()
-    gain, is_stale = np.inf, True
+    curvature, step, slopes, is_stale = np.zeros(0), np.zeros(0), np.zeros(0), True
     for _ in range(_MOST_STEPS):
         odds = _odds_against(totals)
-        slopes = design @ (hits * odds) - misses
-        if is_stale:
+        before, slopes = slopes, design @ (hits * odds) - misses
+        if is_stale or (fall := before - slopes) @ step <= 0:
             weighted = design.toarray() if is_sparse else design.copy()
             weighted *= np.sqrt(hits * odds * (1 + odds))
             curvature = weighted @ weighted.T
-            units = np.sqrt(curvature.diagonal() + 1e-12 * misses)
-            root = np.linalg.cholesky(curvature / np.outer(units, units) + _RIDGE * np.eye(len(units)))
+        else:
+            expected = curvature @ step
+            curvature += np.outer(fall, fall) / (fall @ step) - np.outer(expected, expected) / (expected @ step)
+        units = np.sqrt(curvature.diagonal() + 1e-12 * misses)
+        root = np.linalg.cholesky(curvature / np.outer(units, units) + _RIDGE * np.eye(len(units)))
         goal = hazards + cho_solve((root, True), slopes / units, check_finite=False) / units
         if goal.min() < 0:
             target = root.T @ (hazards * units) + solve_triangular(root, slopes / units, lower=True, check_finite=False)
             goal = nnls(root.T, target, maxiter=30 * len(units))[0] / units
-        before, gain, goal_totals = gain, slopes @ (goal - hazards), across @ goal
+        gain, goal_totals = slopes @ (goal - hazards), across @ goal
         for length in _STEP_LENGTHS:
             tried = (1 - length) * hazards + length * goal, (1 - length) * totals + length * goal_totals
             if (value := objective(*tried)) >= best + 0.1 * length * gain - _TOL * scale:
-                (hazards, totals), best = tried, value
+                step, (hazards, totals), best = tried[0] - hazards, tried, value
                 break
         if gain <= _TOL * scale:
             break
-        is_stale = not is_sparse or length < 1 or gain > before / 10
+        is_stale = not is_sparse or length < 0.5
     return hazards

@@ -17,6 +17,8 @@ _TOL = 1e-12
 """Of the gain that a step promises, per case. The step is still taken, which squares what is left."""
 _MOST_STEPS = 100
 _LONGEST_STEP = 10.0
+_SMALL_CHANGE = 1e-3
+"""In log-odds. After a step that moves none by more, the curvature is as it was."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,16 @@ class Logistic(NodeModel):
 
     def maximise(self, family: Family, counts: Floats) -> Floats:
         """It works in centred, orthonormal effects. What the data leave open is then 0, whatever the states' order."""
-        rows, codings = np.maximum(counts - LEAST_COUNT, 0).reshape(-1, counts.shape[-1]), self.codings(family)
-        states = np.unravel_index(seen := np.flatnonzero(rows.any(axis=1)), counts.shape[:-1] or 1)
-        bases, classes = [_centred(coding) for coding in codings], _centred(np.eye(rows.shape[1])[:, 1:])
-        design = np.column_stack([np.ones(len(seen)), *(basis[own] for basis, own in zip(bases, states))])
-        found = _newton(design, rows[seen], classes) @ (classes[1:] - classes[0]).T
+        lines = np.maximum(counts.reshape(-1, counts.shape[-1]).T - LEAST_COUNT, 0, order="C")
+        seen, codings = np.flatnonzero(lines.any(axis=0)), self.codings(family)
+        bases, classes = [_centred(coding) for coding in codings], _centred(np.eye(len(lines))[:, 1:])
+        design, strides = [np.ones(len(seen))], lines.shape[1] // np.cumprod(counts.shape[:-1])
+        for basis, stride in zip(bases, strides):
+            design += [
+                np.tile(np.repeat(column, stride), lines.shape[1] // (stride * len(basis))).take(seen)
+                for column in basis.T
+            ]
+        found = _newton(np.array(design), lines.take(seen, axis=1), classes).T @ (classes[1:] - classes[0]).T
         intercept, effects, start = found[0], [], 1
         for coding, basis in zip(codings, bases):
             own = basis @ found[start : (start := start + basis.shape[1])]
@@ -82,10 +89,11 @@ class Logistic(NodeModel):
         codings, start = self.codings(family), 1
         lines = parameters.reshape(1 + sum(coding.shape[1] for coding in codings), -1)
         lines = np.column_stack([np.zeros(len(lines)), lines])
-        odds = lines[0]
-        for coding in codings:
-            odds = odds[..., None, :] + coding @ lines[start : (start := start + coding.shape[1])]
-        return np.exp(_log_shares(odds))
+        effects = [(coding @ lines[start : (start := start + coding.shape[1])]).T for coding in codings]
+        odds = lines[0][:, None]
+        for own in reversed(effects):  # the long axis stays last, where NumPy is quick
+            odds = (own[:, :, None] + odds[:, None]).reshape(len(odds), -1)
+        return np.exp(_log_shares(odds)).T.reshape(*map(len, family.values()))
 
     def prior_rows(self, family: Family) -> Floats:
         """Evenly, and in all as many rows as there are effects."""
@@ -125,31 +133,30 @@ def _centred(coding: Floats) -> Floats:
 
 
 def _log_shares(odds: Floats) -> Floats:
-    odds = odds - odds.max(axis=-1, keepdims=True)
-    return odds - np.log(np.exp(odds).sum(axis=-1, keepdims=True))
+    odds = odds - odds.max(axis=0)
+    return odds - np.log(np.exp(odds).sum(axis=0))
 
 
 def _newton(design: Floats, counts: Floats, classes: Floats) -> Floats:
-    """A row per column of the design, and a column per contrast of the states."""
-    totals, (width, depth) = counts.sum(axis=1), (design.shape[1], classes.shape[1])
-    found, scale = np.zeros((width, depth)), totals.sum()
-    logs = _log_shares(np.zeros(counts.shape))
+    """A line per contrast of the states, and a column per line of the design. The counts have a line per state."""
+    totals, width, depth = counts.sum(axis=0), len(design), classes.shape[1]
+    found, curvature, scale = np.zeros((depth, width)), np.empty((depth, width, depth, width)), totals.sum()
+    logs, is_stale = _log_shares(np.zeros(counts.shape)), True
     for _ in range(_MOST_STEPS if depth else 0):
         shares = np.exp(logs)
-        slopes, means = design.T @ (counts - totals[:, None] * shares) @ classes, shares @ classes
-        curvature = np.empty((width, depth, width, depth))
-        for i in range(depth):
-            weights = totals[:, None] * (shares * (classes[:, i] - means[:, [i]])) @ classes
+        slopes = classes.T @ (counts - totals * shares) @ design.T
+        for i in range(depth if is_stale else 0):
+            weights = classes.T @ (totals * shares * (classes[:, [i]] - classes[:, i] @ shares))
             for j in range(i + 1):
-                curvature[:, i, :, j] = curvature[:, j, :, i] = design.T @ (design * weights[:, [j]])
+                curvature[i, :, j] = curvature[j, :, i] = design * weights[j] @ design.T
         step = np.linalg.lstsq(curvature.reshape(found.size, -1), slopes.ravel())[0].reshape(found.shape)
-        gain, change = np.vdot(slopes, step), design @ step @ classes.T
+        gain, change = np.vdot(slopes, step), classes @ (step @ design)
         length = _LONGEST_STEP / np.abs(change).max(initial=_LONGEST_STEP)
         while (
             np.vdot(counts, (tried := _log_shares(logs + length * change)) - logs) < 0.1 * length * gain - _TOL * scale
         ):
             length /= 2
-        found, logs = found + length * step, tried
+        found, logs, is_stale = found + length * step, tried, np.abs(change).max(initial=0) > _SMALL_CHANGE
         if gain <= _TOL * scale:
             break
     return found

@@ -58,7 +58,13 @@ def test_the_rows_and_networks_of_version_2():
 
 @pytest.mark.parametrize(
     ("name", "likelihood"),
-    [("mixed", -4087.29765), ("factor", -1631.33672), ("gaussian", -1280.21521), ("bins", -590.60185)],
+    [
+        ("mixed", -4087.29765),
+        ("factor", -1631.33672),
+        ("gaussian", -1280.21521),
+        ("bins", -590.60185),
+        ("knowledge", -1629.51297),
+    ],
 )
 def test_a_fit_of_version_3(name, likelihood):
     expected = pd.read_csv(THIRD / f"{name}.csv", dtype={"parents": "str"}).fillna({"parents": ""})
@@ -71,6 +77,15 @@ def test_the_rows_of_version_3():
     for name, rows in {"mixed": pf.datasets.penguins(), "gaussian": pf.datasets.airquality()}.items():
         opened = pf.load_fit(THIRD / f"{name}-with-rows.json")
         assert opened.update(rows).log_likelihood == pytest.approx(2 * opened.log_likelihood)
+
+
+def test_what_was_known_in_version_3():
+    opened = pf.load_fit(THIRD / "knowledge-with-rows.json")
+    both = opened.merge(opened)
+    assert both.log_likelihood == pytest.approx(2 * -1629.51297)
+    assert both.n_parameters == 38
+    assert all(word in repr(both) for word in ("NoisyOr", "Logistic", "Monotone", "KeepZeros", "aggregators", "tied"))
+    assert both.counts("c").to_numpy().sum() == pytest.approx(2 * (200 - 29))
 
 
 def test_priors_and_options_survive():

@@ -231,3 +231,14 @@ def test_the_sparse_solver_reaches_the_dense_ones_maximum():
             up_to = np.where(present[..., None], effects.cumsum(axis=1)[:, None], 1).prod(axis=0)
             likelihoods.append(log_likelihood(counts.T, np.diff(up_to, prepend=0)) / counts.sum())
         assert likelihoods[0] == pytest.approx(likelihoods[1], abs=1e-8)
+
+
+@pytest.mark.parametrize("holed", [[], ["z"], ["w"], ["a"]])
+def test_the_closed_form_of_a_gates_errors_is_what_probes_find(truth, holed, monkeypatch):
+    rows = pf.sample(truth, 400, seed=1)
+    rows.loc[::5, holed] = None
+    with as_gates():
+        closed = pf.fit(truth, rows, models=NOISY, weights=rows.index % 3).summary()
+        monkeypatch.setattr("pgmfit.learning.table_information.TableInformation._gates_apart", lambda _: [])
+        probed = pf.fit(truth, rows, models=NOISY, weights=rows.index % 3).summary()
+    pd.testing.assert_frame_equal(closed, probed, atol=1e-4)

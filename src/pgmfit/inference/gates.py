@@ -4,12 +4,12 @@ With U(g) the product of the present causes' chances of grade g or less, a row a
 U(g) - U(g - 1). That is a polynomial in the effects, whether or not their rows sum to 1.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pgmfit.core.threads import threaded
+from pgmfit.core.threads import one_blas_thread, threaded
 from pgmfit.core.types import Bools, Codes, Floats, Ints
 from pgmfit.inference.families import logarithm
 from pgmfit.networks.structure import Structure
@@ -80,6 +80,33 @@ class WholeGates:
 
         found[:, -1] = sum(self._for_each_gate(count))
         return found
+
+    def count_covariances(self, log_tables: Floats, weights: Floats, nodes: Sequence[int]) -> Floats:
+        """For each of these gates, the covariance of its counts given the rows; flat, one after another."""
+
+        def covariance(node: int) -> Floats:
+            present, rows, _, _, own_shares = self._solved(node, log_tables)
+            causes, grades = self.structure.gates[node], self.grades[node][rows]
+            effects = np.exp(causes.rising(self.structure.table(log_tables, node)))
+            found, each, before = np.zeros((*effects.shape, *effects.shape)), np.arange(len(effects)), 0 * effects
+            for grade in range(causes.card):
+                shares = effects * (np.arange(causes.card) <= grade)
+                shares /= shares.sum(axis=1, keepdims=True)
+                chosen, own = rows[grades == grade], own_shares[grades == grade]
+                design = np.vstack([np.ones(len(chosen)), present[:, chosen].toarray()])
+                upper = weights[chosen] / own
+                # Given that no effect is above some grade, the causes are independent.
+                for flows, given in ((upper, shares), (weights[chosen] - upper, before)):
+                    spread = given[:, :, None] * (np.eye(causes.card) - given[:, None, :])
+                    found[each, :, each] += (design @ flows)[:, None, None] * spread
+                if grade:
+                    pairs = design * (upper * (1 / own - 1)) @ design.T
+                    found -= np.einsum("ij,ie,jf->iejf", pairs, shares - before, shares - before)
+                before = shares
+            return np.asarray(found[:, ::-1, :, ::-1] if causes.descending else found).ravel()
+
+        with one_blas_thread:
+            return np.concatenate([*threaded(covariance, nodes, len(nodes) * len(weights))])
 
     def _for_each_gate(self, work: Callable[[int], T]) -> Iterator[T]:
         return threaded(work, list(self._lines), len(self._lines) * self._present.shape[1])

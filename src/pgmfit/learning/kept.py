@@ -49,6 +49,10 @@ class KeptRows:
         centre = self.expect(log_tables)
         return np.array([(self.expect(log_tables + v * h) - centre)[:-1] / h for v, h in _nudges(directions)])
 
+    def gate_covariances(self, log_tables: Floats, nodes: list[int]) -> Floats:
+        assert isinstance(self.families, GatedFamilies)
+        return self.families.whole.count_covariances(log_tables, self.weights, nodes)
+
     def score_scatter(self, log_tables: Floats, directions: Floats) -> Floats:
         """The sum over rows of squared weight * counts * (counts . direction), for each direction."""
         assert self.squares is not None

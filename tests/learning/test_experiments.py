@@ -115,3 +115,9 @@ def test_a_node_that_was_always_forced_learns_nothing():
 def test_bad_input(change, options, message):
     with pytest.raises(pf.PgmfitError, match=message):
         pf.fit(AB, ROWS.assign(**change), **{"forced": "set", **options})
+
+
+def test_rows_in_which_all_was_forced_change_nothing():
+    rows = pf.sample(pf.randomize(AB, seed=1), 30, seed=1, missing=0.2).assign(set="")
+    more = pd.concat([rows, pf.sample(AB, 2000, seed=1).assign(set="A, B")])
+    assert difference(pf.fit(AB, rows), pf.fit(AB, more, forced="set")) < 1e-3

@@ -316,13 +316,13 @@ class Uncertainty:
         """How many of its row's cases each cell has.
 
         EM's counts hold its guesses, and those hold the prior. So beside gaps they are the cases that would give
-        the optimum under a light prior.
+        the optimum under a light prior. A node model is centred under Jeffreys' prior, since its maximum overshoots.
         """
         model, structure = self.model, self.model.structure
         counts = self.counts if self.known.optima is None else np.where(self._gapped, self.known.optima[1], self.counts)
         asked = np.searchsorted(structure.offsets, cells, side="right") - 1
         shares = model.nodes.only(np.unique(asked).tolist()).maximise(
-            counts + self._spread(_TRACE) * model.nodes.shaped, model.values
+            counts + self._spread(JEFFREYS) * model.nodes.shaped, model.values
         )
         if self.known.optima is None or not self._gapped[cells].any():
             return shares[cells] * cases

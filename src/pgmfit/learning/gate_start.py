@@ -20,7 +20,7 @@ def with_likeliest_gates(nodes: Nodes, tables: Floats, prior: Floats, kept: Kept
     """`prior` holds the cases that each row of effects has seen directly."""
     from scipy.sparse import csr_array, eye_array, hstack, vstack
 
-    structure, parts, room = nodes.structure, [], _MOST_CODES // len(nodes.structure.names)
+    structure, parts, room = nodes.structure, [], _MOST_CODES // max(len(nodes.structure.names), 1)
     learned = [node for node in structure.gates if nodes.learned[structure.offsets[node]] and node not in nodes.leaders]
     for item in kept if learned else ():
         parts.append((item.codes[:, :room], item.weights[:room]))

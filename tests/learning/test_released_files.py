@@ -13,6 +13,7 @@ import pgmfit as pf
 OLD = DATA / "0.1.0"
 SECOND = DATA / "version-2"
 THIRD = DATA / "version-3"
+FOURTH = DATA / "version-4"
 FITS = ["gaps", "hidden", "expert", "fractional", "scrambled", "updated"]
 
 
@@ -63,7 +64,6 @@ def test_the_rows_and_networks_of_version_2():
         ("factor", -1631.33672),
         ("gaussian", -1280.21521),
         ("bins", -590.60185),
-        ("knowledge", -1629.51297),
     ],
 )
 def test_a_fit_of_version_3(name, likelihood):
@@ -79,8 +79,18 @@ def test_the_rows_of_version_3():
         assert opened.update(rows).log_likelihood == pytest.approx(2 * opened.log_likelihood)
 
 
-def test_what_was_known_in_version_3():
-    opened = pf.load_fit(THIRD / "knowledge-with-rows.json")
+def test_a_factor_of_version_3_that_names_no_configuration():
+    opened = pf.load_fit(THIRD / "bare-factor.json")
+    expected = pd.read_csv(THIRD / "bare-factor.csv")
+    assert opened.summary()["estimate"].tolist() == pytest.approx(expected["estimate"].tolist(), rel=1e-12)
+
+
+def test_a_fit_of_version_4():
+    expected = pd.read_csv(FOURTH / "knowledge.csv", dtype={"parents": "str"}).fillna({"parents": ""})
+    for opened in (pf.load_fit(FOURTH / "knowledge.json"), unpickled("knowledge", FOURTH)):
+        pd.testing.assert_frame_equal(opened.summary()[list(expected)], expected, rtol=1e-9)
+        assert opened.log_likelihood == pytest.approx(-1629.51297, abs=1e-5)
+    opened = pf.load_fit(FOURTH / "knowledge-with-rows.json")
     both = opened.merge(opened)
     assert both.log_likelihood == pytest.approx(2 * -1629.51297)
     assert both.n_parameters == 38

@@ -19,7 +19,7 @@ from pgmfit.nodes.priors import prior_from_record, pseudo_counts
 T = TypeVar("T")
 
 FORMAT = "pgmfit-fit"
-VERSION = 3
+VERSION = 4
 
 _NEW_IN_VERSION_2: dict[str, Any] = {
     "kind": "network",
@@ -66,6 +66,8 @@ def migrated(version: int, record: dict[str, Any], origin: str) -> dict[str, Any
     if version > VERSION:
         raise _too_new(origin, version)
     record = _from_version_1(record, origin) if version == 1 else record
+    if version == 3 and record["kind"] == "clg":  # a bare factor was measured from its first configuration
+        return record | {"latent": [(own, 0) if isinstance(own, int) else own for own in record["latent"]]}
     return record | _NEW_IN_VERSION_3 if version < 3 and record["kind"] == "gaussian" else record
 
 

@@ -242,3 +242,19 @@ def test_the_closed_form_of_a_gates_errors_is_what_probes_find(truth, holed, mon
         monkeypatch.setattr("pgmfit.learning.table_information.TableInformation._gates_apart", lambda _: [])
         probed = pf.fit(truth, rows, models=NOISY, weights=rows.index % 3).summary()
     pd.testing.assert_frame_equal(closed, probed, atol=1e-4)
+
+
+def test_other_engines_and_the_routes_for_large_jobs(truth, monkeypatch):
+    rows, options = pf.sample(truth, 3000, seed=1), {"models": NOISY, "prior": None, "tol": 1e-14}
+    plain, question = pf.fit(truth, rows, **options), (["a", "y"], {"z": "mild"})
+    right = pf.query(plain.bn, *question, do={"c": "mild"})
+    with as_gates():
+        fitted = pf.fit(truth, rows, engine="pandas", **options)
+        assert pf.log_likelihood(fitted, rows).sum() == pytest.approx(plain.log_likelihood, abs=1e-6)
+        assert pf.kl(fitted, pf.fit(truth, pf.sample(fitted, 50_000, seed=1, engine="pyagrum"), **options)) < 1e-3
+        monkeypatch.setattr("pgmfit.learning.gate_start._MOST_CODES", 6 * 2000)
+        from_some = pf.fit(truth, rows, **options)
+        assert from_some.n_iter > fitted.n_iter
+        assert pf.kl(fitted, from_some) < 1e-7
+        monkeypatch.setattr("pgmfit.inference.plan.MAX_INFERENCE_CELLS", 1)
+        pd.testing.assert_frame_equal(pf.query(fitted.bn, *question, do={"c": "mild"}), right, atol=1e-5)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import network
-from scipy.optimize import isotonic_regression
+from scipy.optimize import isotonic_regression, nnls
 from shapes import counts_of, log_likelihood, logistic_table, maximised, star, table_of
 
 import pgmfit as pf
@@ -120,3 +120,16 @@ def test_the_wrong_direction_does_not_pass_in_silence():
     right, wrong = (repr(pf.fit(bn, rows, weights="n", models=monotone([sign]))) for sign in (1, -1))
     assert "contradict the node model or tie of 'y'" in wrong
     assert "contradict" not in right
+
+
+def test_a_large_table_is_the_isotonic_regression():
+    """For a binary node the maximum is the weighted projection onto the constraints, a problem of least squares."""
+    cards = [3] * 5
+    truth = star(np.random.default_rng(0).dirichlet([1, 1], cards), absent=0.34)
+    rows = pf.sample(truth, 3000, seed=1)
+    counts = counts_of(truth, rows) + 1
+    cases, cells = counts.sum(axis=1), np.eye(len(counts)).reshape(*cards, -1)
+    rises = np.vstack([np.diff(cells, axis=axis).reshape(-1, len(counts)) for axis in range(5)])
+    forces = nnls(rises.T / np.sqrt(cases)[:, None], -counts[:, 1] / np.sqrt(cases), maxiter=10**5)[0]
+    fitted = pf.fit(truth, rows, models=monotone([1] * 5), prior=pf.Smoothing(1))
+    assert table_of(fitted)[:, 1] == pytest.approx((counts[:, 1] + forces @ rises) / cases, abs=1e-6)

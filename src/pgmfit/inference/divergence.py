@@ -72,9 +72,9 @@ class Divergence:
         cells = np.flatnonzero(doubtful)
         for span in spans(len(cells), 2**22 // len(structure.names)):
             some = cells[span]
-            nodes = np.searchsorted(structure.offsets, some, side="right") - 1
+            nodes = structure.node_of(some)
             codes = np.full((len(structure.names), len(some)), -1, structure.code_type)
-            for node in np.unique(nodes):
+            for node in np.unique(nodes).tolist():
                 rows = np.flatnonzero(nodes == node)
                 states = np.unravel_index(some[rows] - structure.offsets[node], structure.shapes[node])
                 codes[np.ix_(structure.families[node], rows)] = states

@@ -139,7 +139,8 @@ def posteriors(network: Network, codes: Codes, target: int, place: Place) -> tup
     out = np.empty((codes.shape[1], structure.cards[target]))
     if structure.gates:  # each state in turn leaves whole families whole
         codes = codes.copy()
-        for codes[target], column in enumerate(out.T):
+        for state, column in enumerate(out.T):
+            codes[target] = state
             column[:] = log_likelihoods(*network, codes, place)
         totals: Floats = np.logaddexp.reduce(out, axis=1)
         out = np.exp(out - np.where(np.isneginf(totals), 0, totals)[:, None])

@@ -6,7 +6,7 @@ EM alone would need hundreds of steps to share the cases out among many causes.
 import numpy as np
 
 from pgmfit.core.threads import one_blas_thread, threaded
-from pgmfit.core.types import Floats
+from pgmfit.core.types import Codes, Floats
 from pgmfit.inference.gates import WholeGates
 from pgmfit.nodes.hazards import likeliest_effects
 from pgmfit.nodes.nodes import Nodes
@@ -20,20 +20,14 @@ def with_likeliest_gates(nodes: Nodes, tables: Floats, prior: Floats, kept: Kept
     """`prior` holds the cases that each row of effects has seen directly."""
     from scipy.sparse import csr_array, eye_array, hstack, vstack
 
-    structure, parts, room = nodes.structure, [], _MOST_CODES // max(len(nodes.structure.names), 1)
+    structure = nodes.structure
     learned = [node for node in structure.gates if nodes.learned[structure.offsets[node]] and node not in nodes.leaders]
-    for item in kept if learned else ():
-        parts.append((item.codes[:, :room], item.weights[:room]))
-        if (room := room - len(item.weights)) <= 0:
-            break
-    if not parts:
+    if not (learned and kept):
         return tables
-    codes, weights = (np.concatenate(part, axis=-1) for part in zip(*parts))
+    codes, weights = _first_rows(kept, _MOST_CODES // len(structure.names))
     whole, prior, tables = WholeGates(structure, codes), nodes.pooled(prior), tables.copy()
-    groups, leak = (
-        {min(group, key=nodes.leaders.__contains__): group for group in nodes.tied},
-        csr_array(np.ones((1, len(weights)))),
-    )
+    groups = {nodes.leaders.get(group[0], group[0]): group for group in nodes.tied}
+    leak = csr_array(np.ones((1, len(weights))))
 
     def solve(leader: int) -> None:
         causes, own = structure.gates[leader], structure.table(prior, leader)
@@ -47,3 +41,13 @@ def with_likeliest_gates(nodes: Nodes, tables: Floats, prior: Floats, kept: Kept
     with one_blas_thread:
         list(threaded(solve, learned, len(weights) * structure.cells_of(learned).sum()))
     return tables[nodes.source]
+
+
+def _first_rows(kept: Kept, room: int) -> tuple[Codes, Floats]:
+    codes, weights = [], []
+    for item in kept:
+        codes.append(item.codes[:, :room])
+        weights.append(item.weights[:room])
+        if (room := room - len(item.weights)) <= 0:
+            break
+    return np.hstack(codes), np.concatenate(weights)

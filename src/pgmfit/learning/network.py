@@ -116,7 +116,7 @@ class NetworkModel(Model):
 
     def contradiction(self, cell: int, where: str) -> PgmfitError:
         structure = self.structure
-        node = int(np.searchsorted(structure.offsets, cell, side="right")) - 1
+        node = structure.node_of(cell)
         name, state = (
             structure.names[node],
             structure.states[node][(cell - structure.offsets[node]) % structure.cards[node]],

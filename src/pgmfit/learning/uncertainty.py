@@ -320,7 +320,7 @@ class Uncertainty:
         """
         model, structure = self.model, self.model.structure
         counts = self.counts if self.known.optima is None else np.where(self._gapped, self.known.optima[1], self.counts)
-        asked = np.searchsorted(structure.offsets, cells, side="right") - 1
+        asked = structure.node_of(cells)
         shares = model.nodes.only(np.unique(asked).tolist()).maximise(
             counts + self._spread(JEFFREYS) * model.nodes.shaped, model.values
         )

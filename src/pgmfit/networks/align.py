@@ -1,13 +1,13 @@
 """Matching two networks by name, whatever their order; and swapping the states of hidden variables."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pgmfit.core.checks import same_variables
 from pgmfit.core.errors import PgmfitError, listing, quote
-from pgmfit.core.types import Bools, Floats, Ints
+from pgmfit.core.types import Floats, Ints
 from pgmfit.networks.gates import dense, regated
 from pgmfit.networks.structure import Network, Structure
 
@@ -47,21 +47,13 @@ def tables_like(network: Network, like: Structure, role: str) -> Floats:
             )
     alike = {node: cells for node in own.gates if (cells := _effects_like(own, node, like)) is not None}
     targets = [index[own.names[node]] for node in alike]
-    (rest, kept), (wanted, _) = _with_roots(own, alike), _with_roots(like, targets)
+    (rest, kept), (wanted, _) = own.without_parents(alike), like.without_parents(targets)
     plain = aligned(dense(Network(rest, network.values[kept])), replace(wanted, gated=()))
     found, values = regated(plain, wanted.gates), np.empty(like.size)
     values[~like.cells_of(targets)] = found.values[~found.structure.cells_of(targets)]
     for target, cells in zip(targets, alike.values()):
         values[like.span(target)] = network.values[cells]
     return values
-
-
-def _with_roots(structure: Structure, roots: Collection[int]) -> tuple[Structure, Bools]:
-    """With these gates set aside as roots; and the cells that are left."""
-    gates = {node: causes for node, causes in structure.gated if node not in roots}
-    parents = tuple(() if node in roots else listed for node, listed in enumerate(structure.parents))
-    kept = structure.without_gates[1] | structure.cells_of(gates)
-    return replace(structure, parents=parents, gated=tuple(gates.items())), kept
 
 
 def _effects_like(own: Structure, node: int, like: Structure) -> Ints | None:

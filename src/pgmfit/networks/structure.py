@@ -157,6 +157,10 @@ class Structure(Named):
         """One value per node, repeated for each cell of its table."""
         return np.repeat(per_node, np.array(self.sizes, int))
 
+    def node_of(self, cells: Any) -> Any:
+        """Whose table a cell, or each of an array of cells, lies in."""
+        return np.searchsorted(self.offsets, cells, side="right") - 1
+
     def cells_of(self, nodes: Iterable[int]) -> Bools:
         """The cells of these nodes' tables."""
         chosen = np.zeros(len(self.names), bool)
@@ -164,17 +168,17 @@ class Structure(Named):
         return self.per_cell(chosen)
 
     def without_parents(self, nodes: Iterable[int]) -> tuple["Structure", Bools]:
-        """The structure in which these nodes and the gates are roots; and its cells, with their first rows."""
-        chosen = {*nodes, *self.gates}
+        """The structure in which these nodes are plain roots; and its cells, which are their first rows."""
+        chosen = set(nodes)
         parents = tuple(() if node in chosen else listed for node, listed in enumerate(self.parents))
         cells = ~self.cells_of(chosen)
         for node in chosen:
             cells[self.offsets[node] : self.offsets[node] + self.cards[node]] = True
-        return Structure(self.names, self.states, parents), cells
+        return Structure(self.names, self.states, parents, tuple(g for g in self.gated if g[0] not in chosen)), cells
 
     @cached_property
     def without_gates(self) -> tuple["Structure", Bools]:
-        return self.without_parents(())
+        return self.without_parents(self.gates)
 
     def involving(self, nodes: Iterable[int]) -> Bools:
         """The cells of the families that have one of these nodes."""
@@ -195,7 +199,7 @@ class Structure(Named):
 
     def describe_row(self, cell: int) -> str:
         """The table row that holds a cell, as 'C | A=yes, B=no'."""
-        node = int(np.searchsorted(self.offsets, cell, side="right")) - 1
+        node = self.node_of(cell)
         if causes := self.gates.get(node):
             return (
                 f"{self.names[node]} | {causes.labels(self.family(node))[(cell - self.offsets[node]) // causes.card]}"

@@ -42,7 +42,8 @@ def _hazards(present: Any, hits: Floats, misses: Floats, unknown: float) -> Floa
         present, hits = present[:, unexplained], hits[unexplained]
     if not len(free := np.flatnonzero(present @ hits)):
         return hazards
-    if (np.sign(np.arange(len(hazards))) @ present).all():  # where the data cannot tell a leak from the causes, none
+    is_cause = np.arange(len(hazards)) > 0
+    if (is_cause.astype(float) @ present).all():  # where the data cannot tell a leak from the causes, there is none
         causes = free[free > 0]
         hazards[causes] = _newton(design := present[causes], hits, misses[causes])
         if (present @ (hits * _odds_against(hazards[causes] @ design)))[0] <= misses[0] * (1 + 1e-7):
@@ -68,9 +69,8 @@ def _newton(design: Any, hits: Floats, misses: Floats) -> Floats:
             return float(hits @ np.log(-np.expm1(-totals)) - misses @ hazards)
 
     cases, across, is_sparse = design @ hits + misses, design.T, not isinstance(design, np.ndarray)
-    hazards = np.log1p(
-        design @ (hits / (across @ np.ones(len(misses)))) / misses
-    )  # each hit is shared equally among its causes
+    shares = hits / (across @ np.ones(len(misses)))  # at first, each hit's causes share it equally
+    hazards = np.log1p(design @ shares / misses)
     for _ in range(_WARM_UPS):  # steps of EM, which are cheap, and good while the optimum is far
         hazards *= design @ (hits / -np.expm1(across @ -hazards)) / cases
     best, scale = objective(hazards, totals := across @ hazards), hits.sum() + misses.max()

@@ -52,7 +52,7 @@ class Nodes:
     @cached_property
     def shaped(self) -> Bools:
         """The cells of the tables that have parameters of their own."""
-        return self.structure.cells_of(self.parametric)[self.source]
+        return self.structure.cells_of(self.parametric)
 
     @cached_property
     def plain(self) -> Bools:
